@@ -2,9 +2,9 @@
 package permission
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
@@ -19,6 +19,13 @@ const (
 	ModeApproveReads Mode = "approve-reads" // grant reads and searches, escalate the rest
 	ModeApproveAll   Mode = "approve-all"
 )
+
+// Exceeds reports whether m grants more than ceiling. As a ceiling the empty mode
+// withholds nothing, so it counts as [ModeApproveAll].
+func (m Mode) Exceeds(ceiling Mode) bool {
+	widths := []Mode{ModeDenyAll, ModeApproveReads, ModeApproveAll}
+	return slices.Index(widths, cmp.Or(m, ModeApproveAll)) > slices.Index(widths, cmp.Or(ceiling, ModeApproveAll))
+}
 
 // Action is what a policy does with a request.
 type Action string
@@ -45,8 +52,9 @@ const (
 // fields, then Default, then Mode. A rule is "*", or else is compared without
 // regard to case with the tool's kind ("read", "edit", "execute", ...), name,
 // title and the title's first word. A rule that names a kind grants no write or
-// command of another kind, whatever its title. A first word does not bound a command
-// line: "git" also grants `git log; rm x`.
+// command of another kind, whatever its title. A first word grants only a single
+// command with no redirection or expansion, and denies or escalates wherever it
+// starts a command: "git" does not grant `git log; rm x`, and "rm" denies it.
 type Policy struct {
 	AutoDeny    []string `json:"autoDeny,omitempty"`
 	AutoApprove []string `json:"autoApprove,omitempty"`
@@ -57,7 +65,7 @@ type Policy struct {
 	NonInteractive Fallback `json:"nonInteractive,omitempty"`
 	// Ceiling, if set, denies whatever that mode would not grant by itself, even
 	// if a rule or a person would. It also denies reads outside the session's
-	// directory, and fails a turn whose agent is in a mode where it need not ask.
+	// directory, and fails a turn if a saved setting may stop the agent from asking.
 	Ceiling Mode `json:"ceiling,omitempty"`
 }
 
@@ -74,55 +82,18 @@ type Handler func(context.Context, event.Request) (event.Answer, error)
 
 // Decide returns what the policy does with a request for op.
 func (p Policy) Decide(op event.Operation) Action {
-	kind := toolKind(op)
-	firstWord, _, _ := strings.Cut(strings.TrimSpace(op.Title), " ")
-	names := []string{"*", kind, op.ToolName, op.Title, strings.TrimSuffix(firstWord, ":")}
-	matches := func(rule string) bool {
-		return slices.ContainsFunc(names, func(name string) bool {
-			return name != "" && strings.EqualFold(strings.TrimSpace(rule), name)
-		})
-	}
-	// A model chooses titles, so "read" must not grant the command `read x; rm y`.
-	grants := func(rule string) bool {
-		named := strings.ToLower(strings.TrimSpace(rule))
-		return matches(rule) && (named == kind || !isToolKind(named) || op.Kind != event.ExecuteCommand && op.Kind != event.WriteFile)
-	}
+	granting, restricting := names(op)
 	switch {
-	case p.Ceiling != "" && p.Ceiling.decide(op) != Approve, slices.ContainsFunc(p.AutoDeny, matches):
+	case p.Ceiling != "" && p.Ceiling.decide(op) != Approve, matches(p.AutoDeny, restricting):
 		return Deny
-	case slices.ContainsFunc(p.AutoApprove, grants):
+	case matches(p.AutoApprove, granting):
 		return Approve
-	case slices.ContainsFunc(p.Escalate, matches):
+	case matches(p.Escalate, restricting):
 		return Escalate
 	case p.Default != "":
 		return p.Default
 	}
 	return p.Mode.decide(op)
-}
-
-func isToolKind(name string) bool {
-	return slices.Contains([]string{"read", "search", "edit", "delete", "move", "execute", "fetch", "think"}, name)
-}
-
-// toolKind is the agent's kind for op or, if it gave none, the one that its title implies.
-func toolKind(op event.Operation) string {
-	if op.ToolKind != "" {
-		return strings.ToLower(op.ToolKind)
-	}
-	word, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(op.Title)), " ")
-	switch word = strings.TrimSuffix(word, ":"); {
-	case op.Kind == event.ExecuteCommand:
-		return "execute"
-	case isToolKind(word):
-		return word
-	case op.Kind != event.WriteFile:
-		return ""
-	case word == "remove":
-		return "delete"
-	case word == "rename":
-		return "move"
-	}
-	return "edit"
 }
 
 func (m Mode) decide(op event.Operation) Action {

@@ -50,6 +50,17 @@ func TestRules(t *testing.T) {
 		{"git status", command("execute", "git status"), true, true},
 		{"git", command("execute", "git: status"), true, true},
 		{"git status", command("execute", "git status; rm x"), false, false},
+		{"git", command("execute", `git commit -m "fix (a); b" -m 'c $d' 2>&1`), true, true},
+		{"git", command("execute", "git log; rm x"), false, true},
+		{"git", command("execute", "git log\nrm x"), false, true},
+		{"git", command("execute", "git log > x"), false, true},
+		{"git", command("execute", "git log >&1x"), false, true},
+		{"git", command("execute", `git log "$(rm x)"`), false, true},
+		{"git", command("execute", `git log \'; rm x \'`), false, true},
+		{"git", command("execute", "git log #'\nrm x #'"), false, true},
+		{"git", event.Operation{Kind: event.ExecuteCommand, Title: "git log", Target: "git log && rm x"}, false, true},
+		{"rm", command("execute", "git log&&rm x"), false, true},
+		{"rm", command("execute", "git rm x"), false, false},
 		{"", event.Operation{}, false, false},
 		{"execute", command("", "Run ls"), true, true},
 		{"edit", event.Operation{Kind: event.WriteFile, Title: "Write a"}, true, true},
@@ -71,6 +82,22 @@ func TestApproveReadsGrantsOnlyReads(t *testing.T) {
 	for _, kind := range []event.OperationKind{event.ReadFile, event.WriteFile, event.ExecuteCommand, event.NetworkRequest, event.OtherOperation} {
 		if got := permission.ApproveReads.Decide(event.Operation{Kind: kind, Title: "Read"}); (got == permission.Approve) != (kind == event.ReadFile) {
 			t.Errorf("%s gives %s", kind, got)
+		}
+	}
+}
+
+func TestExceeds(t *testing.T) {
+	for _, c := range []struct {
+		mode, ceiling permission.Mode
+		want          bool
+	}{
+		{permission.ModeApproveReads, permission.ModeDenyAll, true},
+		{permission.ModeApproveReads, permission.ModeApproveReads, false},
+		{"", permission.ModeApproveReads, true},
+		{permission.ModeApproveAll, "", false},
+	} {
+		if c.mode.Exceeds(c.ceiling) != c.want {
+			t.Errorf("%q exceeds %q: want %v", c.mode, c.ceiling, c.want)
 		}
 	}
 }
