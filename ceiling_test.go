@@ -24,6 +24,21 @@ func TestCeilingHoldsWhenTheModeChangesAfterQueueing(t *testing.T) {
 	wantCode(t, queued.Started(t.Context()), fault.Forbidden)
 }
 
+func TestCeilingRefusesOnlySettingsThatMayLoosen(t *testing.T) {
+	s := ensure(t, inProcess(t), parleytest.Spec(t))
+	bounded := &parley.TurnOptions{Permissions: permission.Policy{Ceiling: permission.ModeApproveReads}}
+	for key, value := range map[string]string{event.KeyMode: "read-only", event.KeyEffort: "high"} {
+		_, err := s.Set(t.Context(), key, value, nil)
+		must(t, err)
+	}
+	_, err := s.Run(t.Context(), parley.Text("/say fine"), bounded)
+	must(t, err)
+	_, err = s.Set(t.Context(), "fast", "true", nil)
+	must(t, err)
+	_, err = s.Run(t.Context(), parley.Text("/say refused"), bounded)
+	wantCode(t, err, fault.Forbidden)
+}
+
 func TestOnlyAmbientValuesThatAreSecretsAreMasked(t *testing.T) {
 	const key = "sk-0123456789abcdefghij"
 	ordinary := map[string]string{"GOPRIVATE": "example.com/team-42/tools", "POSTGRES_PASSWORD": "postgres", "GIT_AUTHOR_EMAIL": "team-42@example.com"}

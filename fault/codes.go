@@ -48,6 +48,7 @@ const (
 	Cancelled        Code = "TURN_CANCELLED"                       // cancelled or withdrawn
 	Timeout          Code = "TIMEOUT"                              // the timeout or idle timeout passed
 	PermissionDenied Code = "PERMISSION_DENIED"                    // a request was denied, or the agent acted unasked
+	RanUnasked       Code = "AGENT_RAN_UNASKED"                    // the cause of PermissionDenied if the agent did not ask
 	NobodyToAsk      Code = "PERMISSION_PROMPT_UNAVAILABLE"        // a request needed a person and the policy says fail
 	OutcomeUnknown   Code = "QUEUE_SUBMISSION_OUTCOME_UNKNOWN"     // the owner died after dispatch; never sent again
 	Detached         Code = "QUEUE_DISCONNECTED_BEFORE_COMPLETION" // this client left; the turn may go on

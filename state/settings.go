@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley-acp/parley/agent"
+	"github.com/parley-acp/parley/event"
 )
 
 // Setting is a value for "mode", "model", "effort" or one of the agent's options.
@@ -16,6 +17,15 @@ type Setting struct {
 	Aliases []string `json:"aliases,omitempty"`
 	// Required fails the start-up if the setting cannot be applied.
 	Required bool `json:"required,omitzero"`
+}
+
+// MayLoosen reports whether the setting could let an agent act without asking.
+// Parley cannot tell what an unfamiliar mode or an agent's own option does.
+func (s Setting) MayLoosen() bool {
+	if s.Key == event.KeyMode {
+		return !slices.Contains([]string{"ask", "default", "plan", "read-only"}, s.Value)
+	}
+	return s.Key != event.KeyModel && s.Key != event.KeyEffort
 }
 
 // SettingStatus is what became of a [Setting].

@@ -35,19 +35,19 @@ func (e *Engine) decide(op event.Operation) permission.Action {
 }
 
 func bounded(policy permission.Policy) bool {
-	return policy.Ceiling != "" && policy.Ceiling != permission.ModeApproveAll
+	return permission.ModeApproveAll.Exceeds(policy.Ceiling)
 }
 
-// checkCeiling refuses a turn whose ceiling could not hold, because someone has
-// put the agent in a mode where it need not ask.
+// checkCeiling refuses a turn whose ceiling might not hold, because of what
+// someone has set.
 func (e *Engine) checkCeiling(policy permission.Policy) error {
-	mode := valueOf(e.book.Settings, event.KeyMode)
-	asking := []string{"", e.link.profile.AskMode, "ask", "default", "plan", "read-only"}
-	if !bounded(policy) || slices.Contains(asking, mode) {
-		return nil
+	for _, setting := range e.book.Settings {
+		if bounded(policy) && setting.MayLoosen() {
+			return fault.New(fault.Forbidden, "the session has its %s set to %q, so the permission ceiling %s might not hold", setting.Key, setting.Value, policy.Ceiling).
+				Fix("use a session with no options of the agent's own, in a mode that asks")
+		}
 	}
-	return fault.New(fault.Forbidden, "the session is in mode %q, where the permission ceiling %s might not hold", mode, policy.Ceiling).
-		Fix("set the mode to ask, or use another session")
+	return nil
 }
 
 func (e *Engine) leavesDir(path string) bool {

@@ -283,7 +283,8 @@ func (e *Engine) checkAsked(op *operation) {
 		mode != "" && mode != l.profile.AskMode || l.profile.RunsUnasked != nil && l.profile.RunsUnasked(op.tool()) {
 		return
 	}
-	reason := fault.New(fault.PermissionDenied, "the agent ran %q without asking, which the policy does not allow", clip(cmp.Or(op.Title, op.Target), 200)).
+	unasked := fault.New(fault.RanUnasked, "the agent ran %q without asking", clip(cmp.Or(op.Title, op.Target), 200))
+	reason := fault.Wrap(fault.PermissionDenied, unasked, "the policy was broken").
 		Fix("check what it changed, and put the agent in a mode where it asks")
 	e.interrupt(reason, false)
 	t.reason = cmp.Or(t.reason, reason)
