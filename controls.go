@@ -70,9 +70,9 @@ func (s *Session) Answer(ctx context.Context, requestID string, answer event.Ans
 	return s.command(ctx, &engine.Request{Op: engine.OpAnswer, ID: requestID, Answer: answer})
 }
 
-// Remove withdraws a turn that is still queued, and reports whether it was. The
+// Withdraw takes back a turn that is still queued, and reports whether it was. The
 // queue is listed in [Session.Info].
-func (s *Session) Remove(ctx context.Context, turnID string) (bool, error) {
+func (s *Session) Withdraw(ctx context.Context, turnID string) (bool, error) {
 	reply, err := s.call(ctx, &engine.Request{Op: engine.OpRemove, ID: turnID})
 	return reply.Count > 0, err
 }
@@ -94,29 +94,4 @@ func (s *Session) SetDelivery(ctx context.Context, delivery state.Delivery) erro
 		return err
 	}
 	return s.command(ctx, &engine.Request{Op: engine.OpTune, Tuning: ledger.Tuned{Delivery: delivery}})
-}
-
-// TerminalAction is something to do to a terminal that Parley runs for the agent.
-type TerminalAction string
-
-// The terminal actions.
-const (
-	RefreshTerminal = TerminalAction(engine.OpRefreshTerminal) // read its latest output
-	WaitTerminal    = TerminalAction(engine.OpWaitTerminal)    // wait for its command to exit
-	KillTerminal    = TerminalAction(engine.OpKillTerminal)    // end its command, keeping the output
-	ReleaseTerminal = TerminalAction(engine.OpReleaseTerminal) // end its command and free it
-)
-
-// Terminal acts on a terminal and returns it as it then is. One that was released,
-// or that the agent runs itself, gives fault.NotFound.
-func (s *Session) Terminal(ctx context.Context, id string, action TerminalAction) (state.Terminal, error) {
-	if action != RefreshTerminal && action != WaitTerminal && action != KillTerminal && action != ReleaseTerminal {
-		return state.Terminal{}, invalid("unknown terminal action %q", action)
-	}
-	if err := s.command(ctx, &engine.Request{Op: engine.Op(action), ID: id}); err != nil {
-		return state.Terminal{}, err
-	}
-	err := s.view.Refresh(ctx)
-	terminal, _ := s.view.Terminals.Get(id)
-	return terminal, err
 }

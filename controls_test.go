@@ -72,7 +72,7 @@ func TestCloseWaitsForAControl(t *testing.T) {
 	closed := make(chan error)
 	go func() { closed <- p.rt.Close() }()
 	for err := error(nil); err == nil; {
-		_, err = p.Remove(t.Context(), "none") // refused once closing has begun
+		_, err = p.Withdraw(t.Context(), "none") // refused once closing has begun
 	}
 	p.request.reply("{}")
 	must(t, <-p.result)
@@ -124,4 +124,25 @@ func TestHostReleasesATerminalThatAnotherCallWaitsFor(t *testing.T) {
 	<-waited
 	_, err = turn.Wait(t.Context())
 	must(t, err)
+}
+
+func TestModelThatTheAgentChangedComesBackAfterAReconnect(t *testing.T) {
+	catalog := func(model any) string {
+		return fmt.Sprintf(`"configOptions":[{"id":"model","name":"Model","type":"select","currentValue":%q,"options":[{"value":"a","name":"A"},{"value":"b","name":"B"}]}]`, model)
+	}
+	open := func(x *exchange) { x.reply(`{"sessionId":"s",` + catalog("a") + `}`) }
+	s := ensure(t, inProcess(t), script{
+		"session/new": open, "session/load": open,
+		"session/set_config_option": func(x *exchange) { x.reply("{" + catalog(x.Params.Value) + "}") },
+		"session/prompt": func(x *exchange) {
+			x.update("config_option_update", catalog(x.prompt()))
+			x.done()
+		},
+	}.spec(t))
+	say(t, s, "a")
+	want(t, len(infoOf(t, s).Settings), 0)
+	say(t, s, "b")
+	must(t, s.Stop(t.Context()))
+	must(t, s.Wake(t.Context()))
+	want(t, infoOf(t, s).Metadata.Model, "b")
 }

@@ -39,7 +39,7 @@ func Example() {
 	result, err := turn.Wait(ctx)
 	check(err)
 	fmt.Println(result.Status)
-	check(s.End(ctx))
+	check(s.End(ctx, ""))
 	// Output: 1 2 3 completed
 }
 

@@ -3,15 +3,11 @@ package parley
 import (
 	"cmp"
 	"context"
-	"errors"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/engine"
 	"github.com/parley-acp/parley/internal/place"
 	"github.com/parley-acp/parley/state"
@@ -51,7 +47,7 @@ func (r *Runtime) List(ctx context.Context, options *ListOptions) (page Page, er
 		}
 		return paginate(page.Sessions, options.Cursor, options.Limit)
 	case state.SourceRemote:
-		return r.listRemote(ctx, options, options.Cursor)
+		return r.listRemote(ctx, options, options.Cursor, false)
 	case state.SourceBoth:
 		return r.listMerged(ctx, options)
 	}
@@ -70,12 +66,27 @@ func (r *Runtime) listLocal(ctx context.Context, options *ListOptions) ([]state.
 	return r.placement.List(ctx, filter)
 }
 
-func (r *Runtime) listRemote(ctx context.Context, options *ListOptions, cursor string) (Page, error) {
-	reply, probed, err := r.probe(ctx, options.Spec, &engine.Request{Op: engine.OpList, ID: cursor, Dir: options.Dir})
-	for i := range reply.Sessions {
-		reply.Sessions[i].Agent = probed.Agent
+// listRemote reads the agent's page at cursor, or with all every page, in one launch.
+func (r *Runtime) listRemote(ctx context.Context, options *ListOptions, cursor string, all bool) (page Page, err error) {
+	probe, err := r.open(ctx, place.Probe, "", options.Spec, nil)
+	if err != nil {
+		return Page{}, err
 	}
-	return Page{reply.Sessions, reply.Text}, err
+	defer probe.Close()
+	page.Next = cursor
+	for asked := map[string]bool{}; len(asked) == 0 || all && !asked[page.Next]; {
+		asked[page.Next] = true
+		reply, err := probe.call(ctx, &engine.Request{Op: engine.OpList, ID: page.Next, Dir: options.Dir})
+		if err != nil {
+			return Page{}, err
+		}
+		page = Page{append(page.Sessions, reply.Sessions...), reply.Text}
+	}
+	probed, err := probe.Info(ctx)
+	for i := range page.Sessions {
+		page.Sessions[i].Agent = probed.Agent
+	}
+	return page, err
 }
 
 // listMerged reads all of the agent's pages, since only then is it known which
@@ -89,21 +100,17 @@ func (r *Runtime) listMerged(ctx context.Context, options *ListOptions) (Page, e
 	for i, info := range sessions {
 		local[info.AgentSessionID] = append(local[info.AgentSessionID], i)
 	}
-	for cursor, asked := "", map[string]bool{}; !asked[cursor]; {
-		asked[cursor] = true
-		page, err := r.listRemote(ctx, options, cursor)
-		if err != nil {
-			return Page{}, err
+	page, err := r.listRemote(ctx, options, "", true)
+	if err != nil {
+		return Page{}, err
+	}
+	for _, remote := range page.Sessions {
+		for _, i := range local[remote.AgentSessionID] {
+			sessions[i].Source, sessions[i].Metadata.Title = state.SourceBoth, cmp.Or(sessions[i].Metadata.Title, remote.Metadata.Title)
 		}
-		for _, remote := range page.Sessions {
-			for _, i := range local[remote.AgentSessionID] {
-				sessions[i].Source, sessions[i].Metadata.Title = state.SourceBoth, cmp.Or(sessions[i].Metadata.Title, remote.Metadata.Title)
-			}
-			if local[remote.AgentSessionID] == nil {
-				sessions = append(sessions, remote)
-			}
+		if local[remote.AgentSessionID] == nil {
+			sessions = append(sessions, remote)
 		}
-		cursor = page.Next
 	}
 	return paginate(sessions, options.Cursor, options.Limit)
 }
@@ -134,84 +141,4 @@ func paginate(sessions []state.Info, cursor string, limit int) (Page, error) {
 	}
 	when, id := key(&sessions[limit-1])
 	return Page{sessions[:limit], strconv.FormatInt(when, 36) + "_" + id}, nil
-}
-
-// SessionChange is a change to the local listing.
-type SessionChange struct {
-	// Info has only its ID if the session was deleted.
-	Info    state.Info
-	Deleted bool
-}
-
-// WatchSessions yields every stored session, and then each one again when it
-// is made, used, closed or deleted, by any process. Changes that come faster than
-// they are read collapse into the latest.
-func (r *Runtime) WatchSessions(ctx context.Context) iter.Seq2[SessionChange, error] {
-	return func(yield func(SessionChange, error) bool) {
-		ctx, release := r.calls.bind(ctx)
-		defer release()
-		known := map[string]bool{}
-		for err := errRefreshed; errors.Is(err, errRefreshed); {
-			round, stop := r.refreshed.interrupting(ctx)
-			err = r.relayChanges(round, known, yield)
-			if stop(); err != nil && !errors.Is(err, errRefreshed) {
-				yield(SessionChange{}, err)
-			}
-		}
-	}
-}
-
-func (r *Runtime) relayChanges(ctx context.Context, known map[string]bool, yield func(SessionChange, error) bool) error {
-	for id, err := range r.placement.Changes(ctx) {
-		var sessions []state.Info
-		if err == nil {
-			sessions, err = r.placement.List(ctx, place.Filter{ID: id})
-		}
-		if err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		listed := map[string]bool{}
-		for _, info := range sessions {
-			if listed[info.ID], known[info.ID] = true, true; !yield(SessionChange{Info: info}, nil) {
-				return nil
-			}
-		}
-		candidates := known
-		if id != "" {
-			candidates = map[string]bool{id: true}
-		}
-		for gone := range candidates {
-			if known[gone] && !listed[gone] {
-				if delete(known, gone); !yield(SessionChange{Info: state.Info{ID: gone}, Deleted: true}, nil) {
-					return nil
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// Refresh makes every [Runtime.WatchSessions] read the listing again. It is for
-// changes that make no sound, such as another program's to a custom store. List
-// itself never caches.
-func (r *Runtime) Refresh() { r.refreshed.fire() }
-
-var errRefreshed error = fault.Code("REFRESHED")
-
-// refreshSignal interrupts the watches that are running.
-type refreshSignal struct{ watches sync.Map }
-
-func (s *refreshSignal) interrupting(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	s.watches.Store(ctx, cancel)
-	return ctx, func() {
-		s.watches.Delete(ctx)
-		cancel(nil)
-	}
-}
-
-func (s *refreshSignal) fire() {
-	for _, cancel := range s.watches.Range {
-		cancel.(context.CancelCauseFunc)(errRefreshed)
-	}
 }

@@ -1,9 +1,11 @@
 package parley_test
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
+	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/parleytest"
 	"github.com/parley-acp/parley/state"
 )
@@ -25,4 +27,21 @@ func TestWatchSessionsNoticesAKilledOwner(t *testing.T) {
 		}
 	}
 	want(t, killed, true)
+}
+
+func TestMergedListingLaunchesTheAgentOnce(t *testing.T) {
+	launches, pages := 0, 0
+	spec := script{
+		"initialize": func(x *exchange) {
+			launches++
+			x.reply(`{"protocolVersion":1,"agentCapabilities":{"sessionCapabilities":{"list":{}}}}`)
+		},
+		"session/list": func(x *exchange) {
+			pages++
+			x.reply(fmt.Sprintf(`{"sessions":[{"sessionId":"s%d","cwd":"/"}],"nextCursor":%s}`, pages, []string{`"b"`, `"c"`, "null"}[pages-1]))
+		},
+	}.spec(t)
+	page, err := inProcess(t).List(t.Context(), &parley.ListOptions{Source: state.SourceBoth, Spec: spec})
+	must(t, err)
+	want(t, fmt.Sprint(len(page.Sessions), launches), "3 1")
 }

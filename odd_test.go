@@ -218,3 +218,31 @@ func TestSignInByEnvironmentVariable(t *testing.T) {
 	ensure(t, rt, spec)
 	want(t, fmt.Sprint(offered.Type, offered.Vars, launches), "env_var[THE_KEY] 2")
 }
+
+func TestOnlySignInMethodIsTakenWhenTheAgentInsists(t *testing.T) {
+	var calls []string
+	insists, signedIn := false, false
+	spec := script{
+		"initialize": func(x *exchange) {
+			signedIn = false
+			x.reply(`{"protocolVersion":1,"authMethods":[{"id":"cached","name":"Cached"}]}`)
+		},
+		"authenticate": func(x *exchange) {
+			calls, signedIn = append(calls, "authenticate"), true
+			x.reply("{}")
+		},
+		"session/new": func(x *exchange) {
+			if calls = append(calls, "new"); insists && !signedIn {
+				x.send(`"id":%s,"error":{"code":-32000,"message":"Authentication required"}`, x.ID)
+			} else {
+				x.reply(`{"sessionId":"s"}`)
+			}
+		},
+	}.spec(t)
+	rt := inProcess(t)
+	ensure(t, rt, spec)
+	want(t, fmt.Sprint(calls), "[new]")
+	calls, insists, spec.Name = nil, true, "second"
+	ensure(t, rt, spec)
+	want(t, fmt.Sprint(calls), "[new authenticate new]")
+}

@@ -1,8 +1,6 @@
 package parley
 
 import (
-	"strings"
-
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/place"
@@ -20,36 +18,27 @@ func resultEvents() []event.Type {
 // progress is a turn's result so far.
 type progress struct {
 	// next is where the first record not yet added starts.
-	next   int64
-	result event.Result
-	text   *strings.Builder
-	// answerFrom is where in text the last tool call fell.
-	answerFrom  int
-	attachments []attachment
+	next        int64
+	result      event.Result
+	answer      *answer
 	held, ended bool
 	into        string
-}
-
-// attachment is content that is not text, with its place in the text.
-type attachment struct {
-	at    int
-	block event.Block
 }
 
 func (p *progress) add(item *place.Item) {
 	if item.End <= p.next || p.ended {
 		return
 	}
-	if p.next = item.End; p.text == nil {
-		p.text = new(strings.Builder)
+	if p.next = item.End; p.answer == nil {
+		p.answer = new(answer)
 	}
 	switch ev := item.Event.(type) {
 	case event.Text:
-		p.text.WriteString(ev.Text)
+		p.answer.say(ev)
 	case event.Content:
-		p.attachments = append(p.attachments, attachment{p.text.Len(), ev.Block})
+		p.answer.put(mark{attachment: &ev.Block})
 	case event.OperationStarted:
-		p.answerFrom = p.text.Len()
+		p.answer.put(mark{toolCall: true})
 	case event.Held:
 		p.held = true
 	case event.Started:
@@ -66,24 +55,13 @@ func (p *progress) add(item *place.Item) {
 // summary is a copy with the result's texts filled in.
 func (p *progress) summary() progress {
 	copied := *p
-	if p.text == nil {
+	if p.answer == nil {
 		return copied
 	}
 	if p.result.Err != nil {
 		copied.result.Err = new(*p.result.Err)
 	}
-	result, text, from := &copied.result, p.text.String(), 0
-	result.Text, result.FinalAnswer = text, text[p.answerFrom:]
-	addText := func(until int) {
-		if until > from {
-			result.Output, from = append(result.Output, event.Block{Type: event.BlockText, Text: text[from:until]}), until
-		}
-	}
-	for _, attached := range p.attachments {
-		addText(attached.at)
-		result.Output = append(result.Output, attached.block)
-	}
-	addText(len(text))
+	p.answer.fill(&copied.result)
 	return copied
 }
 

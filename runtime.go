@@ -190,23 +190,12 @@ func (r *Runtime) Login(ctx context.Context, spec Spec) error {
 	if spec.OnAuth == nil {
 		return invalid("Login needs Spec.OnAuth")
 	}
-	_, _, err := r.probe(ctx, spec, &engine.Request{Op: engine.OpLogin})
-	return err
-}
-
-// probe puts one request to an agent that has no conversation open.
-func (r *Runtime) probe(ctx context.Context, spec Spec, request *engine.Request) (engine.Reply, state.Info, error) {
-	session, err := r.open(ctx, place.Probe, "", spec, nil)
+	probe, err := r.open(ctx, place.Probe, "", spec, nil)
 	if err != nil {
-		return engine.Reply{}, state.Info{}, err
+		return err
 	}
-	defer session.Close()
-	reply, err := session.call(ctx, request)
-	if err != nil {
-		return reply, state.Info{}, err
-	}
-	info, err := session.Info(ctx)
-	return reply, info, err
+	defer probe.Close()
+	return probe.command(ctx, &engine.Request{Op: engine.OpLogin})
 }
 
 // Capabilities gives the highest ACP version and the controls that Parley

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/engine"
 	"github.com/parley-acp/parley/internal/place"
 	"github.com/parley-acp/parley/state"
@@ -45,8 +44,8 @@ func (s *Session) Created() bool { return s.opened.Created }
 // Replaced is the id of the session that [Runtime.Replace] closed, or "".
 func (s *Session) Replaced() string { return s.opened.Replaced }
 
-// Report tells what became of [Spec.Settings].
-func (s *Session) Report() state.SettingsReport { return slices.Clone(s.opened.Report) }
+// SettingsReport tells what became of [Spec.Settings].
+func (s *Session) SettingsReport() state.SettingsReport { return slices.Clone(s.opened.Report) }
 
 // Info returns the session's status, queue, open requests, metadata, capabilities
 // and diagnostics. It starts nothing, and works on a closed handle.
@@ -86,14 +85,16 @@ func (s *Session) Stop(ctx context.Context) error {
 }
 
 // End closes the conversation for everyone: it stops the session, withdraws its
-// queue and frees its scope. The history stays readable.
-func (s *Session) End(ctx context.Context) error {
-	return s.command(ctx, &engine.Request{Op: engine.OpEnd})
+// queue and frees its scope. The history stays readable, and ends with an
+// event.SessionEnded that carries reason, which may be empty.
+func (s *Session) End(ctx context.Context, reason string) error {
+	return s.command(ctx, &engine.Request{Op: engine.OpEnd, Reason: reason})
 }
 
-// Close lets go of this handle, which its runtime keeps until then. It then refuses commands and stays readable.
-// A shared session and its turns go on, and waiting for one of those here fails
-// with fault.Detached. An in-process session stops with its last handle.
+// Close lets go of this handle, which its runtime keeps until then. It then
+// refuses commands and stays readable. A shared session and its turns go on, and
+// waiting for one of those here fails with fault.Detached. An in-process session
+// stops with its last handle.
 func (s *Session) Close() error {
 	s.closing.Do(func() {
 		s.mu.Lock()
@@ -105,7 +106,7 @@ func (s *Session) Close() error {
 		}
 		s.calls.close()
 		s.closeErr = s.opened.Session.Close()
-		s.calls.end(fault.New(fault.Detached, "the session's handle was closed").Fix("its turns may still be running; open the session again to follow them"))
+		s.calls.end(place.ErrDetached())
 		s.runtime.mu.Lock()
 		defer s.runtime.mu.Unlock()
 		delete(s.runtime.sessions, s)

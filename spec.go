@@ -21,6 +21,16 @@ import (
 const Forever time.Duration = -1
 
 // Spec says which session is meant, how to make it, and how this client uses it.
+// Its fields come in groups:
+//
+//   - Agent to Name select the session.
+//   - AgentSessionID to Protocol are fixed when the session is made. Joining with
+//     different ones is a fault.Conflict, and joining without them is fine.
+//   - Settings to TTL change the session for everyone. Find and Get take only TTL.
+//   - Permissions to Retries are this client's own, for the turns that it starts.
+//   - Files to ResolveMCP need an in-process session; a shared one rejects them by
+//     name. They serve all of a session's handles until it stops, and a later handle
+//     that brings one that the running session lacks gets fault.Conflict.
 type Spec struct {
 	// Agent is a registry id or an alias, such as "claude" or "sim". For a
 	// command line or a pinned version, set Launch instead.
@@ -30,9 +40,6 @@ type Spec struct {
 	// and Name it makes the scope in which Ensure and Find look.
 	Dir  string
 	Name string
-
-	// These are fixed when the session is made. Joining with different ones is a
-	// fault.Conflict, and joining without them is fine.
 
 	// AgentSessionID takes over a conversation that the agent already has.
 	AgentSessionID string
@@ -49,10 +56,8 @@ type Spec struct {
 	// Protocol set to 2 opts in to the ACP v2 draft, if the agent speaks it.
 	Protocol int
 
-	// These change the session for everyone. Find and Get take only TTL.
-
 	// Settings are applied at once, mode first, then model, then effort. One that
-	// fails is noted in [Session.Report] unless it is required, as all are with
+	// fails is noted in [Session.SettingsReport] unless it is required, as all are with
 	// StrictSettings.
 	Settings       []state.Setting
 	StrictSettings bool
@@ -60,8 +65,6 @@ type Spec struct {
 	// TTL is how long an idle owner stays. The latest one given wins, and the
 	// default is five minutes.
 	TTL time.Duration
-
-	// These are this client's own, for the turns that it starts.
 
 	// Permissions is required on a shared session unless OnPermission is set.
 	// In-process, having neither denies everything.
@@ -75,10 +78,6 @@ type Spec struct {
 	// Retries resends a prompt that failed with an internal error before the
 	// agent had said or done anything, after 1 s, doubling up to 10 s.
 	Retries int
-
-	// These need an in-process session. A shared one rejects them by name. They
-	// serve all of a session's handles and stay until it stops; a later handle that
-	// brings one that the running session lacks gets fault.Conflict.
 
 	// Files and Terminals replace the defaults in package workspace. The
 	// permission policy still applies.

@@ -166,7 +166,7 @@ func liveSessions() {
 		}
 		row(placement.name, ms(start), ms(turn), megabytes(memory/int64(placement.count)), ms(cpu))
 		for _, session := range sessions {
-			check(session.End(ctx))
+			check(session.End(ctx, ""))
 		}
 		check(rt.Close())
 		t.discard()

@@ -50,7 +50,7 @@ func verbs() {
 			models[0], models[1] = models[1], models[0]
 			must(session.Set(ctx, event.KeyModel, models[0], nil))
 		}},
-		{"`Start` and `End`", func() { check(must(rt.Start(ctx, spec)).End(ctx)) }},
+		{"`Start` and `End`", func() { check(must(rt.Start(ctx, spec)).End(ctx, "")) }},
 		{"`Fork` and `Delete`", func() { check(rt.Delete(ctx, must(rt.Fork(ctx, session.ID(), spec)).ID())) }},
 		{"`Stop`, then a turn", func() {
 			check(session.Stop(ctx))

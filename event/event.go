@@ -34,12 +34,17 @@ type Started struct{}
 type Text struct {
 	Text      string `json:"text"`
 	MessageID string `json:"messageId,omitempty"`
+	// Replace says that Text takes the place of all that this message has said.
+	// Only ACP v2 agents do that. Results and read models apply it.
+	Replace bool `json:"replace,omitzero"`
 }
 
 // Thinking is a piece of the agent's reasoning.
 type Thinking struct {
 	Text      string `json:"text"`
 	MessageID string `json:"messageId,omitempty"`
+	// Replace is as in [Text].
+	Replace bool `json:"replace,omitzero"`
 }
 
 // Content is a piece of the answer that is not text.
@@ -148,7 +153,10 @@ type Coalesced struct {
 }
 
 // SessionEnded is a session's last event.
-type SessionEnded struct{}
+type SessionEnded struct {
+	// Reason is what whoever ended it said, if anything.
+	Reason string `json:"reason,omitempty"`
+}
 
 // Frame is one JSON-RPC message, as it crossed the wire but for secrets. Only
 // watches that ask for frames get them.

@@ -54,7 +54,7 @@ func (w *Worker) admitCall(ctx context.Context, h *handle, asked *engine.Request
 	if asked == nil {
 		return nil, fault.New(fault.Invalid, "the request has no command")
 	}
-	call := &engine.Request{Op: asked.Op, ID: asked.ID, At: asked.At, Tuning: admitTuning(asked.Tuning), Terms: ledger.Terms{Client: localClient(h.client)}}
+	call := &engine.Request{Op: asked.Op, ID: asked.ID, At: asked.At, Reason: asked.Reason, Tuning: admitTuning(asked.Tuning), Terms: ledger.Terms{Client: localClient(h.client)}}
 	switch asked.Op {
 	case engine.OpInfo, engine.OpSnapshot, engine.OpFindTurn, engine.OpLogs, engine.OpTune, engine.OpCancel, engine.OpCancelTurn, engine.OpRemove,
 		engine.OpClear, engine.OpStop, engine.OpEnd, engine.OpRefreshTerminal, engine.OpWaitTerminal, engine.OpKillTerminal, engine.OpReleaseTerminal:

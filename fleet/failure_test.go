@@ -107,7 +107,7 @@ func (f *trio) disturb(begin, end func()) {
 					f.Errorf("a turn on %s: %v", h.name, err)
 				}
 			}
-			if err := s.End(f.ctx); err != nil {
+			if err := s.End(f.ctx, ""); err != nil {
 				f.Error(err)
 			}
 		})

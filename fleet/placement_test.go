@@ -75,7 +75,7 @@ func TestAnyHost(t *testing.T) {
 	fails(t, err, fault.NoSession)
 
 	// A closed session's scope moves to the least-loaded host.
-	ok(t, named.End(r.ctx))
+	ok(t, named.End(r.ctx, ""))
 	equal(t, r.hostOf(r.ensure(rt, r.spec("named"))), "a")
 
 	page, err := r.client(fleet.Options{Host: fleet.All}).List(r.ctx, nil)
@@ -113,7 +113,7 @@ func TestConcurrentEnsuresSelectOne(t *testing.T) {
 		page, err := clients[0].List(r.ctx, nil)
 		ok(t, err)
 		equal(t, len(page.Sessions), round+1)
-		ok(t, r.ensure(clients[0], r.spec("contested")).End(r.ctx))
+		ok(t, r.ensure(clients[0], r.spec("contested")).End(r.ctx, ""))
 	}
 }
 
@@ -151,7 +151,7 @@ func TestOneShotListingAndImport(t *testing.T) {
 	at := slices.IndexFunc(page.Sessions, func(info state.Info) bool { return info.ID != "" })
 	equal(t, fmt.Sprint(page.Sessions[at].ID, page.Sessions[at].Source), fmt.Sprint(s.ID(), state.SourceBoth))
 
-	ok(t, s.End(r.ctx))
+	ok(t, s.End(r.ctx, ""))
 	spec = r.spec("imported")
 	spec.AgentSessionID = page.Sessions[at].AgentSessionID
 	imported, err := rt.Import(r.ctx, spec, parley.Imported{History: s.Watch(r.ctx, &parley.WatchOptions{NoFollow: true})})

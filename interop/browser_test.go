@@ -107,7 +107,7 @@ func TestBrowserControls(t *testing.T) {
 	p.await(`one('.terminal .output').textContent + one('.ansi-1').textContent`, "red plain\nred")
 	p.screenshot("controls")
 
-	p.check(session.End(p.ctx))
+	p.check(session.End(p.ctx, ""))
 	p.shows("#notice", "closed")
 	p.check(p.rt.Delete(p.ctx, session.ID()))
 	p.shows("#welcome", "Join a conversation")
@@ -122,7 +122,7 @@ func TestBrowserLooks(t *testing.T) {
 	p.write("answer.md", webAnswer)
 	old, notes := p.session("upgrade-deps"), p.session("release-notes")
 	p.run(old, "/plan")
-	p.check(old.End(p.ctx))
+	p.check(old.End(p.ctx, ""))
 	p.run(notes, "/fs-read answer.md")
 	p.start(p.session("flaky-test"), "/wait")
 	demo := p.session("fix-greeting")

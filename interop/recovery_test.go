@@ -130,7 +130,7 @@ func (c *trial) ownerKilled(t *testing.T) {
 	spec.Settings = []state.Setting{{Key: event.KeyEffort, Value: "high"}, {Key: event.KeyModel, Value: c.OtherModel}, {Key: event.KeyMode, Value: "edit"}}
 	s := c.open(t, spec)
 	hasEffort := c.Name != "gemini"
-	if report := s.Report(); len(report) != 3 || !report[:2].OK() || report[2].Key != event.KeyEffort || report.OK() != hasEffort {
+	if report := s.SettingsReport(); len(report) != 3 || !report[:2].OK() || report[2].Key != event.KeyEffort || report.OK() != hasEffort {
 		t.Fatalf("the initial settings came to %+v", report)
 	}
 	chosen := c.info(t, s)
@@ -138,7 +138,7 @@ func (c *trial) ownerKilled(t *testing.T) {
 		t.Helper()
 		last, now := c.model.Last(), c.info(t, s)
 		if !strings.Contains(last.Model, c.OtherModel) || hasEffort && last.Effort != "high" {
-			t.Errorf("%s, the model is %q at effort %q; %+v", when, last.Model, last.Effort, s.Report())
+			t.Errorf("%s, the model is %q at effort %q; %+v", when, last.Model, last.Effort, s.SettingsReport())
 		}
 		if now.Metadata.Mode != chosen.Metadata.Mode || now.AgentSessionID != chosen.AgentSessionID {
 			t.Errorf("%s, the mode is %q and the conversation %s", when, now.Metadata.Mode, now.AgentSessionID)

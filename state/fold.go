@@ -97,9 +97,9 @@ func (f *fold) apply(entry event.Entry) {
 	f.cursor, f.now, f.turnID = entry.Cursor, entry.Time.UTC(), entry.TurnID
 	switch ev := entry.Event.(type) {
 	case event.Text:
-		f.addToMessage(AssistantMessage, ev.MessageID, ev.Text, nil)
+		f.say(AssistantMessage, ev)
 	case event.Thinking:
-		f.addToMessage(AssistantThought, ev.MessageID, ev.Text, nil)
+		f.say(AssistantThought, event.Text(ev))
 	case event.Content:
 		f.attach(ev.Block)
 	case event.UserMessage:
@@ -227,6 +227,17 @@ func (f *fold) attach(block event.Block) {
 	}
 	f.thread[last].Attachments = append(slices.Clip(f.thread[last].Attachments), block)
 	f.touchEntry(last)
+}
+
+func (f *fold) say(kind EntryKind, piece event.Text) {
+	if !piece.Replace {
+		f.addToMessage(kind, piece.MessageID, piece.Text, nil)
+		return
+	}
+	f.changeEntry(message{kind, f.turnID, piece.MessageID}, func(row *threadRow) {
+		row.Text = piece.Text
+		delete(f.growing, row.ID)
+	})
 }
 
 func (f *fold) addToMessage(kind EntryKind, id, text string, attachments []event.Block) {

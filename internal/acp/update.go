@@ -9,13 +9,17 @@ import (
 	"github.com/parley-acp/parley/fault"
 )
 
-// Blocks reads an update's content, which is one block or a list of them.
+// Blocks reads an update's content, which is one block or a list of them. The
+// result is nil only if the update leaves it out.
 func Blocks(update []byte) []event.Block {
 	content := Decode[struct {
 		Content jsontext.Value `json:"content"`
 	}](update).Content
-	if content.Kind() == '{' {
+	switch content.Kind() {
+	case '{':
 		return []event.Block{Decode[event.Block](content)}
+	case 'n':
+		return []event.Block{}
 	}
 	return Decode[[]event.Block](content)
 }

@@ -232,5 +232,5 @@ func (r *rig) drain(session *parley.Session) {
 			r.Fatal(errors.Join(errors.New("turn "+id+" has no result"), err))
 		}
 	}
-	r.ok(session.End(r.ctx))
+	r.ok(session.End(r.ctx, ""))
 }

@@ -132,5 +132,5 @@ func playLifecycle(p part) {
 	await(second)
 	_, err = session.Set(ctx, event.KeyModel, "sim-large", &parley.SetOptions{Temporary: true})
 	check(err)
-	check(session.End(ctx))
+	check(session.End(ctx, ""))
 }

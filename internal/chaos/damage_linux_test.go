@@ -191,7 +191,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 			before := r.contents()
 			r.fails(r.prompt(r.spec()), fault.NewerFormat)
 			r.fails(session.Wake(r.ctx), fault.NewerFormat)
-			r.fails(session.End(r.ctx), fault.NewerFormat)
+			r.fails(session.End(r.ctx, ""), fault.NewerFormat)
 			r.fails(r.rt.Delete(r.ctx, session.ID()), fault.NewerFormat)
 			if info := r.listed(session.ID()); info.LastError == nil || info.LastError.Code != fault.NewerFormat {
 				t.Errorf("the listing has %+v", info)
@@ -221,7 +221,7 @@ func TestLongHomeHasOneOwnerUnderEverySpelling(t *testing.T) {
 	r.wantLaunches(1)
 	r.killOwner(first)
 	r.ask(first, "/say two")
-	r.ok(second.End(r.ctx))
+	r.ok(second.End(r.ctx, ""))
 	r.wantNothingLeft()
 }
 
@@ -304,7 +304,7 @@ func TestSecretsStayOutOfJournalLogAndArguments(t *testing.T) {
 		places[fmt.Sprint("the arguments of ", pid)] = commandLine(pid)
 	}
 	places["the owner's environment"] = string(r.read(fmt.Sprintf("/proc/%d/environ", r.info(session).PID)))
-	r.ok(session.End(r.ctx))
+	r.ok(session.End(r.ctx, ""))
 	maps.Copy(places, r.contents())
 	if log := places[r.file(session, "log")]; !strings.Contains(log, "said ") {
 		t.Fatalf("the log lacks the agent's stderr: %q", log)

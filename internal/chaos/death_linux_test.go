@@ -216,7 +216,7 @@ func TestStaleQueueIsHeld(t *testing.T) {
 
 	r.ok(session.SendNow(r.ctx, two.ID()))
 	r.answer(two)
-	_, err := session.Remove(r.ctx, one.ID())
+	_, err := session.Withdraw(r.ctx, one.ID())
 	r.ok(err)
 	r.endsWith(one, fault.Cancelled)
 	r.wantDelivered("/wait", "/say new", "/say two")
@@ -254,7 +254,7 @@ func TestQueueIsEditedWithoutAnAgent(t *testing.T) {
 	if cancelled, err := r.turn(session, "cancelled").Cancel(r.ctx); !cancelled {
 		t.Fatalf("the queued turn was not cancelled: %v", err)
 	}
-	if removed, err := session.Remove(r.ctx, "removed"); !removed {
+	if removed, err := session.Withdraw(r.ctx, "removed"); !removed {
 		t.Fatalf("the queued turn was not removed: %v", err)
 	}
 	if count, err := session.ClearQueue(r.ctx); count != 2 {
@@ -270,7 +270,7 @@ func TestQueueIsEditedWithoutAnAgent(t *testing.T) {
 func TestEndWithoutAnOwnerWithdrawsTheQueue(t *testing.T) {
 	r := newRig(t, nil)
 	session := r.strand("queued")
-	r.ok(session.End(r.ctx))
+	r.ok(session.End(r.ctx, ""))
 	r.endsWith(r.turn(session, "/wait"), fault.OutcomeUnknown)
 	r.endsWith(r.turn(session, "queued"), fault.Cancelled)
 	r.wantLaunches(1)
@@ -286,7 +286,7 @@ func TestInProcessQueueEndsWithItsHost(t *testing.T) {
 	if r.fails(err, fault.Busy); !strings.Contains(err.Error(), strconv.Itoa(host.Process.Pid)) {
 		t.Errorf("the error does not name process %d: %v", host.Process.Pid, err)
 	}
-	r.fails(session.End(r.ctx), fault.Busy)
+	r.fails(session.End(r.ctx, ""), fault.Busy)
 	queued := r.turn(session, "queued")
 	host.kill()
 	r.endsWith(queued, fault.Cancelled)

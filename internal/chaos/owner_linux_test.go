@@ -173,7 +173,7 @@ func TestWatchKeepsNothingAliveAndFollowsNewOwners(t *testing.T) {
 		r.wantLaunches(round + 1)
 		r.ask(session, "/count 5")
 	}
-	r.ok(session.End(r.ctx))
+	r.ok(session.End(r.ctx, ""))
 	r.wantSameEntries(<-seen, r.history(session))
 	r.wantLaunches(4)
 }
@@ -212,7 +212,7 @@ func TestStalledObserversHoldUpNothing(t *testing.T) {
 	if got != chunks {
 		t.Errorf("the stalled reader got %d chunks, want %d", got, chunks)
 	}
-	r.ok(session.End(r.ctx))
+	r.ok(session.End(r.ctx, ""))
 	r.wantNothingLeft()
 }
 
@@ -243,7 +243,7 @@ func TestOlderOwnerIsGated(t *testing.T) {
 			r.fails(err, fault.OlderOwner)
 			_, err = session.Cancel(r.ctx)
 			r.ok(err)
-			r.ok(session.End(r.ctx))
+			r.ok(session.End(r.ctx, ""))
 			if ops := <-received; !slices.Equal(ops, []string{"cancel", "end"}) {
 				t.Errorf("the older owner was sent %q", ops)
 			}
@@ -296,7 +296,7 @@ func TestFailedCleanupRejectsTheQueue(t *testing.T) {
 
 func TestNoProcessIsLeft(t *testing.T) {
 	for name, finish := range map[string]func(*rig, *parley.Session){
-		"end":    func(r *rig, s *parley.Session) { r.ok(s.End(r.ctx)) },
+		"end":    func(r *rig, s *parley.Session) { r.ok(s.End(r.ctx, "")) },
 		"stop":   func(r *rig, s *parley.Session) { r.ok(s.Stop(r.ctx)) },
 		"delete": func(r *rig, s *parley.Session) { r.ok(r.rt.Delete(r.ctx, s.ID())) },
 		"term":   func(r *rig, s *parley.Session) { r.signal(r.info(s).PID, syscall.SIGTERM) },
@@ -307,7 +307,7 @@ func TestNoProcessIsLeft(t *testing.T) {
 			r.ok(err)
 		},
 		"prompt after end": func(r *rig, s *parley.Session) {
-			r.ok(s.End(r.ctx))
+			r.ok(s.End(r.ctx, ""))
 			_, err := s.Start(r.ctx, parley.Text("late"), nil)
 			r.fails(err, fault.Closed)
 			r.fails(s.Wake(r.ctx), fault.Closed)

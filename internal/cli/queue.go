@@ -55,7 +55,7 @@ func (a *app) listQueue(ctx context.Context, _ []string) error {
 }
 
 func removeQueued(ctx context.Context, session *parley.Session, id string, result *acpxjson.Done) (string, error) {
-	removed, err := session.Remove(ctx, id)
+	removed, err := session.Withdraw(ctx, id)
 	if err == nil && !removed {
 		err = fault.New(fault.NotFound, "turn %q is not in the queue", id).Fix("see `parley queue list`; a running turn takes `parley cancel`")
 	}

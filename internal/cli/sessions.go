@@ -26,7 +26,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		a.aboutSession("diff [NAME]", "Show the edits that the agent reported", a.diff),
 		a.forkCommand(),
 		a.aboutSession("stop [NAME]", "End the agent's process and keep the conversation", a.ending("session_stopped", upToRoot, (*parley.Session).Stop)),
-		a.aboutSession("close [NAME]", "End the conversation and keep its history", a.ending("session_closed", exactDir, (*parley.Session).End)),
+		a.aboutSession("close [NAME]", "End the conversation and keep its history", a.ending("session_closed", exactDir, func(s *parley.Session, ctx context.Context) error { return s.End(ctx, "") })),
 		a.aboutSession("delete [NAME]", "Close a session and remove its history", a.delete),
 		a.pruneCommand(),
 	)

@@ -123,11 +123,11 @@ func initialSettings(c *check) {
 	}
 	s := c.ensure(spec)
 	var report string
-	for _, item := range s.Report() {
+	for _, item := range s.SettingsReport() {
 		report += fmt.Sprintf("%s=%s %s; ", item.Key, item.Applied, item.Status)
 	}
 	equal(c, report, "model=sim-small already-set; effort=high applied; colour= skipped; ")
-	c.that(!s.Report().OK() && s.Report()[:2].OK() && c.agentState(s).Effort == "high", "the report is %+v", s.Report())
+	c.that(!s.SettingsReport().OK() && s.SettingsReport()[:2].OK() && c.agentState(s).Effort == "high", "the report is %+v", s.SettingsReport())
 
 	spec.Name, spec.StrictSettings = "strict", true
 	_, err := c.rt.Ensure(c.ctx, spec)

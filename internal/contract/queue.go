@@ -72,7 +72,7 @@ func queueEdits(c *check) {
 	active := c.running(s, "/wait", nil)
 	a, b, urgent := c.start(s, "/say a", nil), c.start(s, "/say b", nil), c.start(s, "/say running\n/wait", nil)
 	for id, want := range map[string]bool{a.ID(): true, active.ID(): false, "unknown": false} {
-		removed, err := s.Remove(c.ctx, id)
+		removed, err := s.Withdraw(c.ctx, id)
 		c.ok(err)
 		equal(c, removed, want)
 	}

@@ -123,7 +123,7 @@ func endAndReplace(c *check) {
 	s := c.ensure(spec)
 	active := c.running(s, "/wait", nil)
 	queued := c.start(s, "/say never", nil)
-	c.ok(s.End(c.ctx))
+	c.ok(s.End(c.ctx, ""))
 	c.cancelled(active)
 	c.cancelled(queued)
 	equal(c, c.info(s).Status, state.Ended)

@@ -138,7 +138,7 @@ func sameState(c *check) {
 	}
 	c.ok(s.Stop(c.ctx))
 	c.say(s, "/say restarted")
-	c.ok(s.End(c.ctx))
+	c.ok(s.End(c.ctx, ""))
 	want := c.dump(c.view(s))
 	equal(c, c.dump(c.view(c.join(s, spec))), want)
 	c.that(len(watches) > 0, "the seed began no watch")

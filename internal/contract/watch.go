@@ -35,12 +35,12 @@ func replayThenFollow(c *check) {
 			c.start(s, "/say new", nil)
 			seen += "old "
 		case "new":
-			c.ok(s.End(c.ctx))
+			c.ok(s.End(c.ctx, "all done"))
 			seen += "new"
 		}
 	}
 	equal(c, seen, "old new")
-	equal(c, last.Event.Type(), event.TypeSessionEnded)
+	equal[event.Event](c, last.Event, event.SessionEnded{Reason: "all done"})
 	for entry := range s.Watch(c.ctx, &parley.WatchOptions{After: last.Cursor}) {
 		c.Fatalf("%v came after the end", entry)
 	}

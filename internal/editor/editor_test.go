@@ -84,7 +84,7 @@ func TestListLoadAndResume(t *testing.T) {
 	must(s.Run(t.Context(), parley.Text("/say one"), nil))
 	closed := must(w.rt.Start(t.Context(), parley.Spec{Launch: w.spec.Launch, Dir: w.spec.Dir, Permissions: permission.DenyAll}))
 	must(closed.Run(t.Context(), parley.Text("/say old"), nil))
-	must(0, closed.End(t.Context()))
+	must(0, closed.End(t.Context(), ""))
 
 	c := w.connect("{}")
 	listed := must(c.ListSessions(t.Context(), sdk.ListSessionsRequest{Cwd: &w.spec.Dir})).Sessions
@@ -352,7 +352,7 @@ func TestAQueuedPromptOutlivesTheOwnerButNotTheSession(t *testing.T) {
 	contains(t, running(), string(fault.OutcomeUnknown))
 	want(t, queued(), "end_turn")
 
-	must(0, s.End(t.Context()))
+	must(0, s.End(t.Context(), ""))
 	c.sees("the conversation was closed")
 	contains(t, c.send("/say c")(), string(fault.Closed))
 	if old := c.id; c.open().id == old {

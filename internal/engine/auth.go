@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,16 @@ type authState struct {
 	chosen agent.AuthChoice
 	// wanted says that the handler must be asked before the agent is used.
 	wanted bool
+	// automatic is the method that Parley took, with no handler, when the agent insisted.
+	automatic string
+}
+
+// evident names the agent's only method, if that needs nothing from a person.
+func (a *authState) evident() string {
+	if len(a.methods) != 1 || a.methods[0].Type != agent.AuthByAgent || len(a.methods[0].Vars) > 0 {
+		return ""
+	}
+	return a.methods[0].ID
 }
 
 // variableFor is the environment variable that carries a method's credential
@@ -64,12 +75,13 @@ func (e *Engine) learnAuthMethods(l *link) bool {
 	return len(e.secretEnv()) > given
 }
 
-// authenticate signs in only with a method that the user configured or chose. A
-// key that merely sits in the environment is the agent's own business.
+// authenticate signs in only with a method that the user configured or chose, or
+// that the agent left no way around. A key that merely sits in the environment is
+// the agent's own business.
 func (e *Engine) authenticate() error {
 	at := slices.IndexFunc(e.auth.methods, func(method agent.AuthMethod) bool {
 		_, configured := e.credentialFor(method)
-		return method.ID == e.auth.chosen.MethodID || configured && e.auth.chosen.MethodID == ""
+		return method.ID == cmp.Or(e.auth.chosen.MethodID, e.auth.automatic) || configured && e.auth.chosen.MethodID == ""
 	})
 	switch {
 	case at < 0 && e.RequireCredential && len(e.auth.methods) > 0:

@@ -84,14 +84,18 @@ func (e *Engine) withAgent(purpose opening, use func() error) error {
 				err = use()
 			}
 		}
+		if err != nil {
+			e.auth.automatic = ""
+		}
 		if !errors.Is(err, fault.Auth) {
 			return err
 		}
-		if asked || e.Auth == nil {
+		if asked || e.Auth == nil && e.auth.evident() == "" {
 			return e.authRequired(err)
 		}
-		e.disconnect(exitGrace)
-		if err := e.askForAuth(); err != nil {
+		if e.disconnect(exitGrace); e.Auth == nil {
+			e.auth.automatic = e.auth.evident()
+		} else if err := e.askForAuth(); err != nil {
 			return err
 		}
 	}
@@ -318,9 +322,9 @@ func withTrace(meta jsontext.Value, trace map[string]string) jsontext.Value {
 	return merged
 }
 
+// list keeps the agent for the next page.
 func (e *Engine) list(r *Request) (reply Reply, err error) {
-	defer e.disconnect(exitGrace)
-	err = e.withAgent(opening{}, func() error {
+	page := func() error {
 		if e.link != nil && !e.link.greeting.List {
 			return fault.New(fault.Unsupported, "the agent cannot list its sessions").Fix("list the local ones instead")
 		}
@@ -328,6 +332,11 @@ func (e *Engine) list(r *Request) (reply Reply, err error) {
 			reply.Sessions, reply.Text = acp.ParseList(result)
 			return nil
 		})
-	})
+	}
+	if e.link != nil {
+		err = page()
+	} else {
+		err = e.withAgent(opening{}, page)
+	}
 	return reply, err
 }

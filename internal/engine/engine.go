@@ -52,6 +52,7 @@ type Engine struct {
 	changed   bool
 
 	stopping, ending, finished bool
+	endReason                  string
 	// broken is a journal failure, and cleanupErr a process that would not end.
 	broken, cleanupErr error
 }
@@ -317,7 +318,7 @@ func (e *Engine) finish() {
 		}
 	}
 	if e.ending && e.book.EndedAt == 0 {
-		e.book.Commit("", event.SessionEnded{})
+		e.book.Commit("", event.SessionEnded{Reason: e.endReason})
 	}
 	e.book.Checkpoint()
 	e.changed = true

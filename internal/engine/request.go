@@ -70,6 +70,8 @@ type Request struct {
 	// Temporary lets OpSet use a connection of its own when there is no owner.
 	Temporary bool         `json:"temporary,omitzero"`
 	Answer    event.Answer `json:"answer,omitzero"`
+	// Reason goes with OpEnd.
+	Reason string `json:"reason,omitempty"`
 	// Dir filters OpList.
 	Dir string `json:"cwd,omitempty"`
 	// Check is the caller's authority, consulted just before the command leaves
@@ -150,7 +152,7 @@ func (e *Engine) handle(ctx context.Context, r *Request) (reply Reply, err error
 	case OpInfo, OpSnapshot, OpFindTurn:
 		return e.query(r)
 	case OpStop, OpEnd:
-		e.ending = r.Op == OpEnd
+		e.ending, e.endReason = r.Op == OpEnd, clip(r.Reason, 1000)
 		e.stop()
 		e.outside(func() { <-e.done })
 		return reply, e.cleanupErr

@@ -191,6 +191,20 @@ func (e *Engine) saveSettings(chosen []state.Setting) {
 	}
 }
 
+// followAgent saves what the agent has changed in a turn: a chosen setting, as when
+// it leaves a planning mode, and the model or effort, as after a slash command.
+func (e *Engine) followAgent(before event.Metadata) {
+	chosen := slices.Clip(e.book.Settings)
+	follow := func(key, was, is string) {
+		if was != "" && is != was && valueOf(chosen, key) == "" {
+			chosen = append(chosen, state.Setting{Key: key})
+		}
+	}
+	follow(event.KeyModel, before.Model, e.meta.Model)
+	follow(event.KeyEffort, before.Effort, e.meta.Effort)
+	e.saveSettings(chosen)
+}
+
 // describe takes in what the agent says of the session.
 func (e *Engine) describe(catalog *acp.Catalog) {
 	e.meta = catalog.Onto(e.meta)

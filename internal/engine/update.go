@@ -9,8 +9,6 @@ import (
 
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/internal/acp"
-	"github.com/parley-acp/parley/internal/ledger"
-	"github.com/parley-acp/parley/internal/profile"
 )
 
 // rememberedIDs bounds the messages and tool calls that a late update can name.
@@ -24,9 +22,10 @@ type history struct {
 	// firstCost is the agent's running cost before the link's first turn.
 	firstCost float64
 
-	messages         recent[string]
-	message          string // the latest message id, quoted, and its turn
-	messageTurn      string
+	// messages go by their quoted ids.
+	messages         recent[*message]
+	latestMessage    *message
+	unnamed          message
 	reusesMessageIDs bool
 	operations       recent[*operation]
 	// remembered are the calls that the agent was told to allow always.
@@ -71,7 +70,7 @@ func (l *link) beginTurn(id string, agentCost float64) {
 	l.lastTurn, l.replaying = id, false
 	l.launch.TakeReport() // what is left is an earlier turn's
 	if l.messages.age(); l.reusesMessageIDs {
-		l.messages, l.message = recent[string]{}, ""
+		l.messages, l.latestMessage = recent[*message]{}, nil
 	}
 	l.operations.age()
 }
@@ -79,24 +78,6 @@ func (l *link) beginTurn(id string, agentCost float64) {
 // contentTurn is the turn that new content belongs to. Before a link's first
 // prompt there is none.
 func (e *Engine) contentTurn() string { return e.link.lastTurn }
-
-// turnOfMessage gives a message to the turn in which it began, and reports
-// whether it had begun already.
-func (e *Engine) turnOfMessage(quotedID []byte) (turnID string, known bool) {
-	l := e.link
-	if len(quotedID) <= len(`""`) {
-		return e.contentTurn(), false
-	}
-	if string(quotedID) == l.message {
-		return l.messageTurn, true
-	}
-	l.message = string(quotedID)
-	if l.messageTurn, known = l.messages.get(l.message); !known {
-		l.messageTurn = e.contentTurn()
-		l.messages.put(l.message, l.messageTurn)
-	}
-	return l.messageTurn, known
-}
 
 // current returns the active turn if it has that id, noting that the agent is
 // at work on it.
@@ -143,57 +124,6 @@ func (e *Engine) update(frame *acp.Frame, now time.Time) {
 	}
 }
 
-func (e *Engine) chunk(frame *acp.Frame, millis int64, thought bool) {
-	l := e.link
-	turnID, _ := e.turnOfMessage(frame.MessageID.Of(frame.Raw))
-	// Only a profile makes the engine read the text itself.
-	text, unprompted := "", l.lastTurn == "" && !l.replaying
-	if !thought && (unprompted || l.profile.IsNotice != nil || l.profile.Failure != nil) {
-		text = acp.Unquote(frame.Text.Of(frame.Raw))
-		var open *profile.Ending
-		if e.turn != nil && e.turn.open {
-			open = &e.turn.seen
-		}
-		if unprompted || l.profile.IsNotice != nil && l.profile.IsNotice(text, frame.Update, open) {
-			e.book.Frame(millis, turnID, true, frame.Raw)
-			e.notice(turnID, event.Notice{Kind: "notice", Severity: "info", Text: text})
-			return
-		}
-	}
-	switch t := e.current(turnID); {
-	case thought:
-	case t != nil:
-		if t.spoke = true; len(t.seen.Text) < 2<<10 {
-			t.seen.Text += clip(text, 2<<10)
-		}
-	case e.turn != nil && e.turn.open:
-		e.turn.strays = append(e.turn.strays, acp.Unquote(frame.Text.Of(frame.Raw))...)
-	case l.answered:
-		e.noteLateText()
-	}
-	e.book.Chunk(millis, turnID, thought, frame.Raw, frame.Text, frame.MessageID)
-}
-
-func (e *Engine) noteLateText() {
-	if !e.book.Tuning.LateText {
-		e.book.Commit("", ledger.Tuned{LateText: true})
-	}
-}
-
-// settleStrays decides about text that named an earlier message during this turn.
-// If it is all that the turn said, the agent reuses its ids, and it was the answer.
-func (e *Engine) settleStrays() {
-	switch t := e.turn; {
-	case len(t.strays) == 0:
-	case t.spoke || t.interrupted:
-		e.noteLateText()
-	default:
-		e.link.reusesMessageIDs, t.seen.Active = true, true
-		e.book.Commit(t.ID, event.Text{Text: string(t.strays)})
-	}
-	e.turn.strays = nil
-}
-
 // latest bounds what a turn keeps for its profile. A failure comes last.
 func latest[T any](seen []T) []T { return seen[max(0, len(seen)-64):] }
 
@@ -214,7 +144,7 @@ func (e *Engine) otherUpdate(frame *acp.Frame, kind, subagent string) {
 		notice.Subagent = subagent
 		e.book.Commit(turnID, notice)
 	case kind == "agent_message_chunk" || kind == "agent_message" || kind == "agent_thought_chunk" || kind == "agent_thought":
-		e.message(frame, kind)
+		e.content(frame, kind)
 	case kind == "user_message_chunk" || kind == "user_message":
 		// In a live turn this is an echo of what the journal has already.
 		if e.link.replaying {
@@ -227,29 +157,6 @@ func (e *Engine) otherUpdate(frame *acp.Frame, kind, subagent string) {
 		e.notice(turnID, acp.ParseNotice(kind, frame.Update))
 		if kind == "subagent_update" && acp.SubagentGaveUp(frame.Update) {
 			e.stopForDeniedSubagent()
-		}
-	}
-}
-
-// message takes content that is not one chunk of text.
-func (e *Engine) message(frame *acp.Frame, kind string) {
-	blocks, quotedID := acp.Blocks(frame.Update), frame.MessageID.Of(frame.Raw)
-	if len(blocks) == 0 {
-		return
-	}
-	turnID, begun := e.turnOfMessage(quotedID)
-	if begun && (kind == "agent_message" || kind == "agent_thought") {
-		return // the whole of a message that was streamed
-	}
-	e.current(turnID)
-	for _, block := range blocks {
-		switch thought := kind == "agent_thought" || kind == "agent_thought_chunk"; {
-		case thought:
-			e.book.Commit(turnID, event.Thinking{Text: event.PlainText([]event.Block{block}), MessageID: acp.Unquote(quotedID)})
-		case block.Type == event.BlockText:
-			e.book.Commit(turnID, event.Text{Text: block.Text, MessageID: acp.Unquote(quotedID)})
-		default:
-			e.book.Commit(turnID, event.Content{Block: block})
 		}
 	}
 }
@@ -285,10 +192,10 @@ func (e *Engine) sessionUpdate(kind string, update []byte) {
 				Meta jsontext.Value `json:"_meta"`
 			}](update).Meta)
 		}
-		catalog := acp.Decode[acp.Catalog](update)
+		catalog, before := acp.Decode[acp.Catalog](update), e.meta
 		e.describe(&catalog)
 		if t != nil {
-			e.saveSettings(e.book.Settings) // as when the agent leaves a planning mode
+			e.followAgent(before)
 			e.relaunchForMode()
 		}
 		e.publishMetadata()

@@ -118,7 +118,7 @@ func (h *hosted) engine(ctx context.Context) (*run, error) {
 		}
 		defer d.starting.leave()
 		if h.closed.Load() {
-			return nil, errDetached()
+			return nil, ErrDetached()
 		}
 		if current = d.running(); current == nil {
 			best := h.bestEquipped()

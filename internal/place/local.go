@@ -111,21 +111,21 @@ func (l *Local) Delete(ctx context.Context, id string) error {
 	if _, err := l.shelf.read(ctx, id); err != nil && !errors.Is(err, fault.Corrupt) {
 		return err
 	}
-	if err := l.end(ctx, id); err != nil {
+	if err := l.end(ctx, id, "deleted"); err != nil {
 		return err
 	}
 	return l.shelf.remove(ctx, id)
 }
 
 // end closes a session. A damaged one has nothing left to close.
-func (l *Local) end(ctx context.Context, id string) error {
+func (l *Local) end(ctx context.Context, id, reason string) error {
 	record, err := l.shelf.read(ctx, id)
 	if errors.Is(err, fault.Corrupt) {
 		record, err = state.Snapshot{ID: id}, nil // its owner may still be running
 	}
 	if err == nil && record.EndedAt.IsZero() {
 		session := l.shelf.attach(&record, &OpenRequest{})
-		_, err = session.Call(ctx, &engine.Request{Op: engine.OpEnd})
+		_, err = session.Call(ctx, &engine.Request{Op: engine.OpEnd, Reason: reason})
 		err = cmp.Or(err, session.Close())
 	}
 	if errors.Is(err, fault.Corrupt) {

@@ -178,7 +178,7 @@ func (o *opener) create(ctx context.Context, replaced *state.Snapshot) (*Opened,
 		err = o.connect(ctx, opened)
 	}
 	if err == nil && replaced != nil {
-		opened.Replaced, err = replaced.ID, o.local.end(ctx, replaced.ID)
+		opened.Replaced, err = replaced.ID, o.local.end(ctx, replaced.ID, "replaced by session "+record.ID)
 	}
 	if err == nil && record.AgentSessionID != "" && record.EndedAt.IsZero() {
 		err = o.shelf.point(store.AgentSessionKey(record.AgentSessionID), record.ID)

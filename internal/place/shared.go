@@ -112,13 +112,14 @@ func (s *shared) connect(ctx context.Context, start bool) (*owner.Client, error)
 	defer s.mu.Unlock()
 	if s.closed {
 		client.Close()
-		return nil, errDetached()
+		return nil, ErrDetached()
 	}
 	s.client = client
 	return client, nil
 }
 
-func errDetached() error {
+// ErrDetached ends the waits of a handle that was closed.
+func ErrDetached() error {
 	return fault.New(fault.Detached, "the session's handle was closed").Fix("its turns may still be running; open the session again to follow them")
 }
 

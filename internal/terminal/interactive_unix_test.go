@@ -271,7 +271,7 @@ func TestChatSharesTheSession(t *testing.T) {
 		t.Errorf("the second turn ended with %v", err)
 	}
 	c.sees(`✗ failed(?s:.*)\n❯$`)
-	if err := session.End(t.Context()); err != nil {
+	if err := session.End(t.Context(), ""); err != nil {
 		t.Fatal(err)
 	}
 	c.exits(0)

@@ -56,7 +56,7 @@ func clearQueue(c *call, _ none) (removal, error) {
 }
 
 func removeQueued(c *call, _ none) (none, error) {
-	removed, err := c.session.Remove(c.ctx, c.key())
+	removed, err := c.session.Withdraw(c.ctx, c.key())
 	if err == nil && !removed {
 		err = fault.New(fault.NotFound, "turn %.80q is not queued", c.key()).Fix("if it is running, cancel it")
 	}

@@ -155,7 +155,7 @@ func (c *call) opened(session *parley.Session, err error) (openedSession, error)
 func getSession(c *call, _ none) (state.Info, error) { return c.session.Info(c.ctx) }
 func wakeSession(c *call, _ none) (none, error)      { return none{}, c.session.Wake(c.ctx) }
 func stopSession(c *call, _ none) (none, error)      { return none{}, c.session.Stop(c.ctx) }
-func closeSession(c *call, _ none) (none, error)     { return none{}, c.session.End(c.ctx) }
+func closeSession(c *call, _ none) (none, error)     { return none{}, c.session.End(c.ctx, "") }
 
 func deleteSession(c *call, _ none) (none, error) {
 	return none{}, c.options.Runtime.Delete(c.ctx, c.session.ID())

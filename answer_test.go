@@ -1,0 +1,64 @@
+package parley_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/parley-acp/parley/event"
+	"github.com/parley-acp/parley/state"
+)
+
+func TestRestatedMessage(t *testing.T) {
+	t.Parallel()
+	const image = `{"type":"image","mimeType":"image/png","data":"AA=="}`
+	text := func(words string) string { return fmt.Sprintf(`{"type":"text","text":%q}`, words) }
+	for name, c := range map[string]struct{ content, streamed, thread, output string }{
+		"the same":   {`,"content":[` + text("one ") + `,` + image + `]`, "one |two |end", "one end|two ", "one \n[image]\ntwo end"},
+		"longer":     {`,"content":[` + text("one ") + `,` + text("more ") + `]`, "one |two |more |end", "one more end|two ", "one \n[image]\ntwo more end"},
+		"corrected":  {`,"content":[` + text("uno ") + `]`, "one |two |uno |end", "uno end|two ", "uno \n[image]\ntwo end"},
+		"cleared":    {`,"content":null`, "one |two ||end", "end|two ", "[image]\ntwo end"},
+		"emptied":    {`,"content":[]`, "one |two ||end", "end|two ", "[image]\ntwo end"},
+		"no content": {``, "one |two |end", "one end|two ", "one \n[image]\ntwo end"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec := script{
+				"initialize": func(x *exchange) { x.reply(`{"protocolVersion":2,"info":{"name":"x"},"capabilities":{"session":{}}}`) },
+				"session/prompt": func(x *exchange) {
+					x.reply("{}")
+					x.update("state_update", `"state":"running"`)
+					x.update("agent_message_chunk", `"messageId":"a","content":`+text("one "))
+					x.update("agent_message_chunk", `"messageId":"a","content":`+image)
+					x.update("tool_call_update", `"toolCallId":"t","title":"Look","status":"completed"`)
+					x.update("agent_message", `"messageId":"b","content":[`+text("two ")+`]`)
+					x.update("agent_message", `"messageId":"a"`+c.content)
+					x.update("agent_message_chunk", `"messageId":"a","content":`+text("end"))
+					x.update("state_update", `"state":"idle","stopReason":"end_turn"`)
+				},
+			}.spec(t)
+			spec.Protocol = 2
+			s := ensure(t, inProcess(t), spec)
+			turn := start(t, s, "go")
+			var streamed, thread []string
+			for ev, err := range turn.Events(t.Context()) {
+				must(t, err)
+				if piece, ok := ev.(event.Text); ok {
+					streamed = append(streamed, piece.Text)
+				}
+			}
+			want(t, strings.Join(streamed, "|"), c.streamed)
+			view, err := s.State(t.Context())
+			must(t, err)
+			for _, entry := range view.Thread.List() {
+				if entry.Kind == state.AssistantMessage {
+					thread = append(thread, entry.Text)
+				}
+			}
+			want(t, strings.Join(thread, "|"), c.thread)
+			result, err := turn.Wait(t.Context())
+			must(t, err)
+			want(t, event.PlainText(result.Output), c.output)
+			want(t, strings.HasSuffix(c.output, "[image]\n"+result.FinalAnswer), true)
+		})
+	}
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"hash/crc32"
+	"strings"
+
+	"github.com/parley-acp/parley/event"
+	"github.com/parley-acp/parley/internal/acp"
+	"github.com/parley-acp/parley/internal/ledger"
+	"github.com/parley-acp/parley/internal/profile"
+)
+
+// message is an answer or a thought, which belongs to the turn in which it began.
+type message struct {
+	quotedID, turnID string
+	// These describe what it has said, since in version 2 the agent can restate it.
+	size, attachments int
+	sum               uint32
+}
+
+func (m *message) add(text string) {
+	m.size, m.sum = m.size+len(text), crc32.Update(m.sum, crc32.IEEETable, []byte(text))
+}
+
+// restate takes the message's whole text, and returns what readers lack: the
+// rest of it or, if what they have is no longer true, all of it.
+func (m *message) restate(whole string) (text string, replace bool) {
+	if replace = len(whole) < m.size || crc32.ChecksumIEEE([]byte(whole[:m.size])) != m.sum; replace {
+		m.size, m.sum = 0, 0
+	}
+	text = whole[m.size:]
+	m.add(text)
+	return text, replace
+}
+
+func (e *Engine) messageOf(quotedID []byte) *message {
+	l := e.link
+	if len(quotedID) <= len(`""`) {
+		l.unnamed = message{turnID: e.contentTurn()}
+		return &l.unnamed
+	}
+	if l.latestMessage == nil || string(quotedID) != l.latestMessage.quotedID {
+		id := string(quotedID)
+		if l.latestMessage, _ = l.messages.get(id); l.latestMessage == nil {
+			l.latestMessage = &message{quotedID: id, turnID: e.contentTurn()}
+			l.messages.put(id, l.latestMessage)
+		}
+	}
+	return l.latestMessage
+}
+
+func (e *Engine) chunk(frame *acp.Frame, millis int64, thought bool) {
+	l := e.link
+	m := e.messageOf(frame.MessageID.Of(frame.Raw))
+	turnID := m.turnID
+	if l.dialect == acp.V2 {
+		m.add(acp.Unquote(frame.Text.Of(frame.Raw)))
+	}
+	// Only a profile makes the engine read the text itself.
+	text, unprompted := "", l.lastTurn == "" && !l.replaying
+	if !thought && (unprompted || l.profile.IsNotice != nil || l.profile.Failure != nil) {
+		text = acp.Unquote(frame.Text.Of(frame.Raw))
+		var open *profile.Ending
+		if e.turn != nil && e.turn.open {
+			open = &e.turn.seen
+		}
+		if unprompted || l.profile.IsNotice != nil && l.profile.IsNotice(text, frame.Update, open) {
+			e.book.Frame(millis, turnID, true, frame.Raw)
+			e.notice(turnID, event.Notice{Kind: "notice", Severity: "info", Text: text})
+			return
+		}
+	}
+	switch t := e.current(turnID); {
+	case thought:
+	case t != nil:
+		if t.spoke = true; len(t.seen.Text) < 2<<10 {
+			t.seen.Text += clip(text, 2<<10)
+		}
+	case e.turn != nil && e.turn.open:
+		e.turn.strays = append(e.turn.strays, acp.Unquote(frame.Text.Of(frame.Raw))...)
+	case l.answered:
+		e.noteLateText()
+	}
+	e.book.Chunk(millis, turnID, thought, frame.Raw, frame.Text, frame.MessageID)
+}
+
+func (e *Engine) noteLateText() {
+	if !e.book.Tuning.LateText {
+		e.book.Commit("", ledger.Tuned{LateText: true})
+	}
+}
+
+// settleStrays decides about text that named an earlier message during this turn.
+// If it is all that the turn said, the agent reuses its ids, and it was the answer.
+func (e *Engine) settleStrays() {
+	switch t := e.turn; {
+	case len(t.strays) == 0:
+	case t.spoke || t.interrupted:
+		e.noteLateText()
+	default:
+		e.link.reusesMessageIDs, t.seen.Active = true, true
+		e.book.Commit(t.ID, event.Text{Text: string(t.strays)})
+	}
+	e.turn.strays = nil
+}
+
+// content takes a chunk that is not text, or the whole of a message.
+func (e *Engine) content(frame *acp.Frame, kind string) {
+	blocks := acp.Blocks(frame.Update)
+	if blocks == nil {
+		return
+	}
+	m := e.messageOf(frame.MessageID.Of(frame.Raw))
+	thought, whole := strings.HasPrefix(kind, "agent_thought"), !strings.HasSuffix(kind, "_chunk")
+	say := func(text string, replace bool) {
+		switch id := acp.Unquote([]byte(m.quotedID)); {
+		case text == "" && !replace:
+		case thought:
+			e.book.Commit(m.turnID, event.Thinking{Text: text, MessageID: id, Replace: replace})
+		default:
+			e.book.Commit(m.turnID, event.Text{Text: text, MessageID: id, Replace: replace})
+		}
+	}
+	e.current(m.turnID)
+	restated, shown := whole && m.size+m.attachments > 0, 0
+	if restated {
+		shown = m.attachments
+	}
+	var all strings.Builder
+	for _, block := range blocks {
+		switch text := event.PlainText([]event.Block{block}); {
+		case block.Type != event.BlockText && !thought:
+			if shown--; shown < 0 {
+				m.attachments++
+				e.book.Commit(m.turnID, event.Content{Block: block})
+			}
+		case restated:
+			all.WriteString(text)
+		default:
+			m.add(text)
+			say(text, false)
+		}
+	}
+	if restated {
+		say(m.restate(all.String()))
+	}
+}
