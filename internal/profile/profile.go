@@ -8,6 +8,7 @@ import (
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/permission"
 )
 
 // Profile describes one agent. Its zero value is an agent that follows ACP to
@@ -85,6 +86,9 @@ type Launch struct {
 	// Mode is the mode that the user chose for the session, as they spelt it,
 	// or "".
 	Mode string
+	// Policy is that of the turn ahead, or zero if there is none. See
+	// [Launch.Suits].
+	Policy permission.Policy
 	// Scratch returns a private folder for files that the agent must read.
 	Scratch func() (string, error)
 
@@ -106,6 +110,24 @@ type Launch struct {
 	ClientMeta jsontext.Value
 
 	reportFile string
+	byPolicy   bool
+}
+
+// Suits reports whether a turn under this policy can run on the launch.
+func (l *Launch) Suits(policy permission.Policy) bool {
+	return !l.byPolicy || approvesAll(policy) == approvesAll(l.Policy)
+}
+
+// mayWithhold reports whether the policy could refuse a call, and ties the launch
+// to that answer. It is for a guard that has a cost when there is nothing to refuse.
+func (l *Launch) mayWithhold() bool {
+	l.byPolicy = true
+	return !approvesAll(l.Policy)
+}
+
+func approvesAll(p permission.Policy) bool {
+	return len(p.AutoDeny)+len(p.Escalate) == 0 && p.Decide(event.Operation{Kind: event.ExecuteCommand}) == permission.Approve &&
+		p.Decide(event.Operation{}) == permission.Approve
 }
 
 // Ending is what the wire showed of a turn that ended without an error response.
