@@ -32,6 +32,8 @@ const (
 	// sameTurns is the lines of a watch that start and end turns, but for their cursors,
 	// and the place of each prompt among them.
 	sameTurns
+	// sameEscalation is the mark on an escalated refusal, up to its message.
+	sameEscalation
 	// sameExit is nothing more.
 	sameExit
 )
@@ -55,20 +57,26 @@ func TestAcpxScriptsRunUnchanged(t *testing.T) {
 	const summary, message = ".summary", ".error.message"
 	measures := []string{".0.wall_ms", ".0.input_tokens", ".0.output_tokens", ".0.total_tokens"}
 	record := []string{
-		".lastSeq", ".eventLog", ".request_token_usage", ".cumulative_token_usage", ".agentCapabilities.sessionCapabilities.systemPrompt",
-		".acpx.model_control", ".acpx.config_options",
+		".eventLog.active_path", ".eventLog.segment_count", ".eventLog.max_segment_bytes", ".eventLog.max_segments", ".eventLog.last_write_error",
+		".cumulative_token_usage", ".acpx.config_options",
+		".request_token_usage.ID", // its keys are one once they are masked
+	}
+	var listed []string
+	for _, path := range record {
+		listed = append(listed, ".0"+path)
 	}
 	for name, steps := range map[string][]acpxStep{
 		"one-shot": {
 			bothPrint("exec /say two words"),
 			bothPrint("exec -f script.txt"),
+			bothPrint("exec /read lines.txt"),
 			bothPrint("--format quiet exec -f script.txt"),
 			bothPrint("--format quiet exec -f blocks.json"),
 			bothPrint("--format quiet --model sim-large exec --config-option effort=high /say set"),
 			bothGive("--json-strict exec /say hi", ".id"),
 			bothGive("exec /error", ".id"),
 			bothGive("exec", message),
-			bothGive("--timeout 1 exec /wait", message, ".error.data.origin", ".error.data.sessionId"),
+			bothGive("--timeout 1 exec /wait", message),
 			{line: "exec /crash", agree: sameExit},
 			{line: "--json-strict exec hi", agree: sameExit},
 			{line: "--approve-all --deny-all exec hi", agree: sameExit},
@@ -80,7 +88,8 @@ func TestAcpxScriptsRunUnchanged(t *testing.T) {
 			bothPrint("--format quiet --deny-all exec /ask read"),
 			bothPrint(`--format quiet --policy '{"autoApprove":["execute"]}' exec /ask execute`),
 			bothPrint(`--format quiet --approve-all --policy '{"autoDeny":["edit"]}' exec /ask edit`),
-			bothGive("--non-interactive-permissions fail exec /ask edit", message, ".error.data.origin", ".error.data.sessionId"),
+			{line: `--format json --policy '{"escalate":["execute"]}' exec /run echo x`, agree: sameEscalation},
+			bothGive("--non-interactive-permissions fail exec /ask edit", message),
 		},
 		"session": {
 			bothGive("status", summary),
@@ -94,15 +103,23 @@ func TestAcpxScriptsRunUnchanged(t *testing.T) {
 			bothGive("status", summary),
 			{"status", sameFields, []string{"mode"}},
 			bothGive("sessions show", record...),
-			{"sessions show", sameFields, []string{"agentSessionId", "lastExitAt"}},
+			{"sessions show", sameFields, []string{"agentSessionId"}},
 			bothGive("sessions history --limit 3"),
 			bothPrint("sessions history --limit 3"),
 			bothGive("sessions read"),
 			bothPrint("--format quiet sessions read --tail 3"),
 			bothPrint("sessions list --local"),
+			bothGive("sessions list --local", listed...),
+			bothGive("sessions watch --cursor absent", message, ".error.data.retryable"),
 			bothGive("sessions list"),
 			bothPrint("sessions"),
 			bothPrint("cancel"),
+			bothPrint("--format quiet prompt -f script.txt"),
+			bothGive("sessions show", record...),
+			{line: "set-mode absent", agree: sameExit},
+			{line: "set effort absent", agree: sameExit},
+			{line: "set absent value", agree: sameExit},
+			{line: "set model absent", agree: sameExit},
 		},
 		"controls": {
 			bothPrint("sessions new --name work"),
@@ -190,7 +207,8 @@ func (s *side) run(t *testing.T, line string) (string, int) {
 	}
 	text := strings.ReplaceAll(stdout.String(), s.home, "HOME")
 	for _, mask := range [][2]string{
-		{`(?m)^\[client\] .*\n\n?`, ""},
+		{`"lastSeq":[1-9]\d*`, `"lastSeq":1`}, // acpx starts the agent once more
+		{`cursor=\S+`, "cursor=C"},
 		{`(\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(\.\d{3}Z)?`, "TIME"},
 		{`\b(sim-[0-9a-f]{24}|[0-9a-f-]{36}|[0-9a-z]{20}|[0-9a-z]{16})\b`, "ID"},
 		{`(pid"?: ?)\d+`, "${1}1"},
@@ -211,6 +229,11 @@ func (step acpxStep) differences(want, got string) (problems []string) {
 		turnLine := regexp.MustCompile(`"type":"turn_.*|"method":"session/prompt"`)
 		if turns := turnLine.FindAllString(want, -1); turns == nil || !slices.Equal(turns, turnLine.FindAllString(got, -1)) {
 			return []string{"the turns differ"}
+		}
+	case sameEscalation:
+		mark := regexp.MustCompile(`"permissionEscalation":.*"message"`)
+		if theirs := mark.FindString(want); theirs == "" || theirs != mark.FindString(got) {
+			return []string{"the marks differ"}
 		}
 	case sameFields:
 		for _, line := range wanted {

@@ -13,6 +13,9 @@ import (
 // ExecDisabled is the code for a one-shot run that the config forbids.
 const ExecDisabled fault.Code = "EXEC_DISABLED"
 
+// Refused is the code for a value that the agent does not offer, in set and set-mode.
+const Refused fault.Code = "SETTING_REFUSED"
+
 // Class is an error in acpx's terms.
 type Class struct {
 	// Code is the broad kind, and Detail the precise one, if it says more.
@@ -44,7 +47,7 @@ func classOf(code fault.Code) (Class, bool) {
 	switch code {
 	case fault.Invalid:
 		return Class{Code: "USAGE", RPC: -32602, Exit: 2}, true
-	case fault.Content, fault.Archive:
+	case fault.Content, fault.Archive, fault.CursorInvalid, fault.CursorForeign, fault.CursorFuture:
 		return Class{Code: "USAGE", Detail: string(code), RPC: -32602, Exit: 2}, true
 	case fault.Timeout:
 		return Class{Code: "TIMEOUT", RPC: -32070, Exit: 3}, true
@@ -54,6 +57,8 @@ func classOf(code fault.Code) (Class, bool) {
 		return Class{Code: "PERMISSION_DENIED", RPC: -32071, Exit: 5}, true
 	case fault.NobodyToAsk:
 		return Class{Code: "PERMISSION_PROMPT_UNAVAILABLE", RPC: -32072, Exit: 5}, true
+	case Refused:
+		return Class{Code: "RUNTIME", Detail: string(code), RPC: -32602, Exit: 1}, true
 	case ExecDisabled:
 		return Class{Code: string(code), RPC: -32603, Exit: 1}, true
 	}
@@ -111,14 +116,15 @@ type errorData struct {
 	Agent     *fault.RPC `json:"acp,omitempty"`
 }
 
-// NewError describes err, which befell the session with that id, if any.
-func NewError(err error, sessionID string) Error {
+// NewError describes err, which befell a one-shot run or the session with that id, if any.
+func NewError(err error, sessionID string, oneShot bool) Error {
 	failure, class := fault.From(err), Classify(err)
 	data := errorData{Code: class.Code, Detail: class.Detail, Origin: "runtime", SessionID: cmp.Or(sessionID, "unknown"), Agent: failure.RPC}
 	switch code := failure.Code; {
-	case failure.RPC != nil:
+	case failure.RPC != nil, code == fault.AgentExited:
 		data.Origin = "acp"
-	case class.Exit == 2, class.Exit == 4, code == ExecDisabled:
+	case code == fault.CursorInvalid, code == fault.CursorForeign, code == fault.CursorFuture:
+	case class.Exit == 2, class.Exit == 4, oneShot:
 		data.Origin = "cli"
 	case code == fault.QueueFull, code == fault.Unavailable, code == fault.Busy:
 		data.Origin, data.Retryable = "queue", true

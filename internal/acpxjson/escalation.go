@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,6 +26,7 @@ type escalation struct {
 	Type       string         `json:"type"`
 	SessionID  jsontext.Value `json:"sessionId,omitzero"`
 	ToolCallID string         `json:"toolCallId"`
+	Name       string         `json:"toolName,omitempty"`
 	Title      string         `json:"toolTitle"`
 	Input      jsontext.Value `json:"toolInput,omitzero"`
 	Kind       string         `json:"toolKind,omitempty"`
@@ -45,7 +47,7 @@ func (e *Escalations) Note(entry event.Entry) {
 		return // the mode alone left it open
 	}
 	mark := escalation{
-		Type: "permission_escalation", ToolCallID: op.ToolCallID, Title: cmp.Or(op.Title, "tool"), Input: op.Input, Kind: op.ToolKind,
+		Type: "permission_escalation", ToolCallID: op.ToolCallID, Name: toolName(&op), Title: cmp.Or(op.Title, "tool"), Input: op.Input, Kind: op.ToolKind,
 		Action: "escalate", Message: "a rule escalates this request, and nobody could be asked", Timestamp: Timestamp(entry.Time),
 	}
 	if at := slices.IndexFunc(rules.Escalate, func(rule string) bool {
@@ -54,6 +56,21 @@ func (e *Escalations) Note(entry event.Entry) {
 		mark.Rule = rules.Escalate[at]
 	}
 	e.refused[string(encode(op.ToolCallID))] = mark
+}
+
+// toolName is the name in a call's input, or else its title's first word.
+func toolName(op *event.Operation) string {
+	input := parse(op.Input)
+	for _, key := range []string{"name", "tool", "toolName"} {
+		if name := strings.TrimSpace(TextOf(input[key])); input[key].Kind() == '"' && name != "" {
+			return name
+		}
+	}
+	for word := range strings.FieldsSeq(op.Title) {
+		name, _, _ := strings.Cut(word, ":")
+		return name
+	}
+	return op.ToolName
 }
 
 // Apply returns the frame, changed if it is such a refusal.

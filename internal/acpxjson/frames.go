@@ -24,6 +24,21 @@ func IsError(message []byte) bool {
 	return codec.Unmarshal(message, &response) == nil && response.Error.Kind() == '{'
 }
 
+// RequestMethod gives the method of a JSON-RPC request, and "" for any other message.
+func RequestMethod(message []byte) string {
+	if bytes.Contains(message[:min(len(message), 48)], []byte(`"method":"session/update"`)) {
+		return "" // nearly all are, and need no parsing
+	}
+	var request struct {
+		ID     jsontext.Value `json:"id"`
+		Method string         `json:"method"`
+	}
+	if codec.Unmarshal(message, &request) != nil || request.ID == nil {
+		return ""
+	}
+	return request.Method
+}
+
 // ReadFilter hides the content of read files in a stream of frames.
 type ReadFilter struct {
 	// reads has the ids of fs/read_text_file requests and of tool calls that read.
@@ -105,6 +120,8 @@ func WithoutReads(ev event.Event) event.Event {
 		return event.OperationUpdated{Operation: hide(ev.Operation)}
 	case event.OperationCompleted:
 		return event.OperationCompleted{Operation: hide(ev.Operation)}
+	case event.OperationFailed:
+		return event.OperationFailed{Operation: hide(ev.Operation)}
 	}
 	return ev
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"math"
+	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/parley-acp/parley/event"
 )
@@ -28,17 +28,25 @@ type HistoryEntry struct {
 	Role      string `json:"role"`
 	Timestamp string `json:"timestamp"`
 	Text      string `json:"textPreview"`
-	TurnID    string `json:"-"`
+
+	turnID string
+	parts  []part
 }
 
-// Conversation is what [ReadHistory] found.
+// part is a run of text or thought, a block or a tool call.
+type part struct {
+	kind event.Type
+	// id is that of the message or the operation.
+	id     string
+	chunks []string
+	block  *event.Block
+	tool   *event.Operation
+}
+
+// Conversation is the last entries of Total.
 type Conversation struct {
-	// Entries are the last ones of Total.
 	Entries []HistoryEntry
 	Total   int
-	// lastTurn is the latest to have started, and used has the tokens of each that used any.
-	lastTurn string
-	used     map[string]tokens
 }
 
 // PreviewBytes is where history and show cut a text, so that a huge answer is not held in memory.
@@ -47,30 +55,35 @@ const PreviewBytes = 1 << 20
 // historyFold turns events into entries.
 type historyFold struct {
 	Conversation
-	textLimit int
 	// done takes each finished entry.
 	done func(HistoryEntry)
-	// open is the entry that is still growing, and text its text.
+	// detailed keeps the entries' parts, with thoughts and what tools took and gave.
+	detailed bool
+
 	open HistoryEntry
-	text strings.Builder
+	// textLimit bounds an entry's text, and apart from that its thoughts. said and
+	// thought count the open entry's.
+	textLimit, said, thought int
 	// waiting has the prompts that have not reached the agent, by turn.
-	waiting map[string]string
+	waiting map[string][]event.Block
 }
 
-func newHistoryFold(textLimit int) *historyFold {
-	return &historyFold{Conversation: Conversation{used: map[string]tokens{}}, textLimit: cmp.Or(textLimit, math.MaxInt), waiting: map[string]string{}}
-}
-
-// ReadHistory gives the last limit entries, each cut at textLimit bytes unless that is 0.
-// A prompt counts once it has reached the agent.
-func ReadHistory(events iter.Seq2[event.Entry, error], limit, textLimit int) (Conversation, error) {
-	f := newHistoryFold(textLimit)
+// newHistoryFold keeps the last limit entries, each cut at textLimit bytes unless that is 0.
+func newHistoryFold(limit, textLimit int) *historyFold {
+	f := &historyFold{textLimit: cmp.Or(textLimit, math.MaxInt), waiting: map[string][]event.Block{}}
 	f.done = func(entry HistoryEntry) {
 		if f.Entries = append(f.Entries, entry); len(f.Entries) > limit {
 			f.Entries[0] = HistoryEntry{} // frees its text
 			f.Entries = f.Entries[1:]
 		}
 	}
+	return f
+}
+
+// ReadHistory gives the last limit entries, each cut at textLimit bytes unless that is 0.
+// A prompt counts once it has reached the agent.
+func ReadHistory(events iter.Seq2[event.Entry, error], limit, textLimit int) (Conversation, error) {
+	f := newHistoryFold(limit, textLimit)
 	for entry, err := range events {
 		if err != nil {
 			return Conversation{}, err
@@ -83,7 +96,7 @@ func ReadHistory(events iter.Seq2[event.Entry, error], limit, textLimit int) (Co
 
 // StreamHistory gives the first count entries to visit, whole, and holds only one at a time.
 func StreamHistory(events iter.Seq2[event.Entry, error], count int, visit func(HistoryEntry) error) (failure error) {
-	f := newHistoryFold(0)
+	f := newHistoryFold(0, 0)
 	f.done = func(entry HistoryEntry) {
 		if failure == nil && f.Total <= count {
 			failure = visit(entry)
@@ -100,58 +113,122 @@ func StreamHistory(events iter.Seq2[event.Entry, error], count int, visit func(H
 }
 
 func (f *historyFold) add(entry event.Entry) {
-	if outcome, ends := event.Ending(entry.Event); ends && tokensOf(outcome.Usage) != (tokens{}) {
-		f.used[entry.TurnID] = tokensOf(outcome.Usage)
-	}
 	switch ev := entry.Event.(type) {
 	case event.Queued:
-		f.waiting[entry.TurnID] = event.PlainText(ev.Prompt)
+		f.waiting[entry.TurnID] = ev.Prompt
 	case event.Coalesced:
 		if first, ok := f.waiting[ev.IntoTurnID]; ok {
-			f.waiting[ev.IntoTurnID] = first + "\n" + f.waiting[entry.TurnID]
+			f.waiting[ev.IntoTurnID] = slices.Concat(first, f.waiting[entry.TurnID])
 		} else {
-			f.say(roleUser, entry, "\n"+f.waiting[entry.TurnID])
+			f.addBlocks(roleUser, entry, f.waiting[entry.TurnID]...)
 		}
 		delete(f.waiting, entry.TurnID)
 	case event.Started:
-		f.lastTurn = entry.TurnID
 		f.finish()
-		f.say(roleUser, entry, f.waiting[entry.TurnID])
+		f.addBlocks(roleUser, entry, f.waiting[entry.TurnID]...)
 		delete(f.waiting, entry.TurnID)
 	case event.Withdrawn, event.Failed, event.Cancelled:
 		delete(f.waiting, entry.TurnID)
 	case event.UserMessage:
-		f.say(roleUser, entry, "\n"+event.PlainText(ev.Content))
-	case event.Text:
-		f.say(roleAgent, entry, ev.Text)
+		f.addBlocks(roleUser, entry, ev.Content...)
 	case event.Content:
-		f.say(roleAgent, entry, "\n"+event.PlainText([]event.Block{ev.Block})+"\n")
-	case event.OperationStarted:
-		f.say(roleAgent, entry, "\n[tool:"+ev.Operation.Title+"]\n")
+		f.addBlocks(roleAgent, entry, ev.Block)
+	case event.Text:
+		f.addText(entry, ev, &f.said)
+	case event.Thinking:
+		if f.detailed {
+			f.addText(entry, event.Text(ev), &f.thought)
+		}
+	default:
+		if op, ok := event.OperationOf(ev); ok && ev.Type() != event.TypeOperationUpdated {
+			f.addTool(entry, op)
+		}
 	}
 }
 
-func (f *historyFold) say(role string, entry event.Entry, text string) {
+// speaker opens an entry, unless the open one has that role.
+func (f *historyFold) speaker(role string, entry event.Entry) {
 	if f.open.Role != role {
 		f.finish()
-		f.open = HistoryEntry{Role: role, Timestamp: Timestamp(entry.Time), TurnID: entry.TurnID}
+		f.open = HistoryEntry{Role: role, Timestamp: Timestamp(entry.Time), turnID: entry.TurnID}
 	}
-	if f.text.Len() == 0 {
-		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+}
+
+// extend adds to a part as much of a text as the limit allows.
+func (f *historyFold) extend(p *part, text string, used *int) {
+	if *used == 0 && strings.TrimSpace(text) == "" {
+		return
 	}
-	if room := f.textLimit - f.text.Len(); len(text) <= room {
-		f.text.WriteString(text)
+	if room := f.textLimit - *used; len(text) <= room {
+		p.chunks = append(p.chunks, text)
 	} else if room >= 0 {
-		// The spaces take the text past the limit even if a character was dropped.
-		f.text.WriteString(strings.ToValidUTF8(text[:room], "") + "...   ")
+		p.chunks = append(p.chunks, strings.ToValidUTF8(text[:room], "")+"...")
+	}
+	*used += len(text)
+}
+
+func (f *historyFold) addBlocks(role string, entry event.Entry, blocks ...event.Block) {
+	for _, block := range blocks {
+		f.speaker(role, entry)
+		p := part{kind: event.TypeContent}
+		if f.extend(&p, event.PlainText([]event.Block{block}), &f.said); f.detailed && block.Type != event.BlockText {
+			p.block = &block
+		}
+		f.open.parts = append(f.open.parts, p)
+	}
+}
+
+func (f *historyFold) addText(entry event.Entry, piece event.Text, used *int) {
+	f.speaker(roleAgent, entry)
+	kind, parts := entry.Event.Type(), f.open.parts
+	at := len(parts) - 1
+	for i := len(parts) - 1; i >= 0 && piece.Replace; i-- {
+		if parts[i].kind == kind && parts[i].id == piece.MessageID {
+			for _, chunk := range parts[i].chunks {
+				*used = max(*used-len(chunk), 0)
+			}
+			at, parts[i].chunks = i, nil
+		}
+	}
+	if at < 0 || parts[at].kind != kind || parts[at].id != piece.MessageID {
+		at, f.open.parts = len(parts), append(parts, part{kind: kind, id: piece.MessageID})
+	}
+	f.extend(&f.open.parts[at], piece.Text, used)
+}
+
+func (f *historyFold) addTool(entry event.Entry, op event.Operation) {
+	if entry.Event.Type() == event.TypeOperationStarted {
+		f.speaker(roleAgent, entry)
+		p := part{kind: event.TypeOperationStarted, id: op.ID}
+		f.extend(&p, "[tool:"+op.Title+"]", &f.said)
+		f.open.parts = append(f.open.parts, p)
+	}
+	for i := len(f.open.parts) - 1; i >= 0 && f.detailed; i-- {
+		if p := &f.open.parts[i]; p.kind == event.TypeOperationStarted && p.id == op.ID {
+			op.Content, p.tool = nil, &op
+			return
+		}
 	}
 }
 
 func (f *historyFold) finish() {
-	if f.open.Text = strings.TrimSpace(f.text.String()); f.open.Text != "" {
+	var chunks []string
+	var previous event.Type
+	for _, p := range f.open.parts {
+		if p.kind == event.TypeThinking || p.chunks == nil {
+			continue
+		}
+		if p.kind != event.TypeText || previous != event.TypeText {
+			chunks = append(chunks, "\n")
+		}
+		chunks, previous = append(chunks, p.chunks...), p.kind
+	}
+	if !f.detailed {
+		f.open.parts = nil
+	}
+	if f.open.Text = strings.TrimSpace(strings.Join(chunks, "")); f.open.Text != "" {
 		f.Total++
 		f.done(f.open)
 	}
-	f.open = HistoryEntry{}
-	f.text.Reset()
+	f.open, f.said, f.thought = HistoryEntry{}, 0, 0
 }

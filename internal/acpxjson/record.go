@@ -2,6 +2,9 @@ package acpxjson
 
 import (
 	"cmp"
+	"iter"
+	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,6 +23,8 @@ type Record struct {
 	CreatedAt    string            `json:"createdAt"`
 	LastUsedAt   string            `json:"lastUsedAt"`
 	LastPromptAt string            `json:"lastPromptAt,omitempty"`
+	Frames       int               `json:"lastSeq"`
+	EventLog     eventLog          `json:"eventLog"`
 	LastTurn     string            `json:"lastRequestId,omitempty"`
 	UpdatedAt    string            `json:"updated_at"`
 	Closed       bool              `json:"closed"`
@@ -28,18 +33,24 @@ type Record struct {
 	StartedAt    string            `json:"agentStartedAt,omitempty"`
 	ExitCode     *int              `json:"lastAgentExitCode,omitzero"`
 	ExitSignal   string            `json:"lastAgentExitSignal,omitempty"`
+	ExitAt       string            `json:"lastAgentExitAt,omitempty"`
 	ExitReason   string            `json:"lastAgentDisconnectReason,omitempty"`
 	Protocol     int               `json:"protocolVersion,omitzero"`
-	Capabilities capabilities      `json:"agentCapabilities"`
+	Capabilities jsontext.Value    `json:"agentCapabilities"`
 	Title        *string           `json:"title"`
-	Messages     []Message         `json:"messages,omitzero"`
+	Messages     []Message         `json:"messages"`
 	Tokens       tokens            `json:"cumulative_token_usage"`
-	TurnTokens   map[string]tokens `json:"request_token_usage,omitzero"`
+	TurnTokens   map[string]tokens `json:"request_token_usage"`
 	Cost         cost              `json:"cumulative_cost,omitzero"`
 	Settings     settings          `json:"acpx"`
 	State        state.Status      `json:"state"`
 }
 
+type eventLog struct {
+	LastWriteAt string `json:"last_write_at,omitempty"`
+}
+
+// capabilities stand in for the agent's own where the history lacks those.
 type capabilities struct {
 	Load   bool `json:"loadSession"`
 	Prompt struct {
@@ -54,14 +65,22 @@ type capabilities struct {
 	Session map[string]struct{} `json:"sessionCapabilities"`
 }
 
+// tokens is empty if the agent gave no counts.
 type tokens struct {
-	Input  int64 `json:"input_tokens,omitzero"`
-	Output int64 `json:"output_tokens,omitzero"`
-	Total  int64 `json:"total_tokens,omitzero"`
+	Input       *int64 `json:"input_tokens,omitzero"`
+	Output      *int64 `json:"output_tokens,omitzero"`
+	Thought     int64  `json:"thought_tokens,omitzero"`
+	CachedRead  int64  `json:"cache_read_input_tokens,omitzero"`
+	CachedWrite int64  `json:"cache_creation_input_tokens,omitzero"`
+	Total       int64  `json:"total_tokens,omitzero"`
 }
 
 func tokensOf(usage event.Usage) tokens {
-	return tokens{usage.InputTokens, usage.OutputTokens, usage.TotalTokens}
+	used := tokens{Thought: usage.ThoughtTokens, CachedRead: usage.CachedReadTokens, CachedWrite: usage.CachedWriteTokens, Total: usage.TotalTokens}
+	if usage.InputTokens+usage.OutputTokens > 0 {
+		used.Input, used.Output = new(usage.InputTokens), new(usage.OutputTokens)
+	}
+	return used
 }
 
 type cost struct {
@@ -70,14 +89,15 @@ type cost struct {
 }
 
 type settings struct {
-	Mode        string            `json:"current_mode_id,omitempty"`
-	DesiredMode string            `json:"desired_mode_id,omitempty"`
-	Model       string            `json:"current_model_id,omitempty"`
-	Models      []string          `json:"available_models,omitempty"`
-	Options     []Option          `json:"config_options,omitempty"`
-	ModelNames  map[string]string `json:"available_model_names,omitempty"`
-	Desired     map[string]string `json:"desired_config_options,omitempty"`
-	Commands    []command         `json:"available_commands,omitempty"`
+	Mode         string            `json:"current_mode_id,omitempty"`
+	DesiredMode  string            `json:"desired_mode_id,omitempty"`
+	Model        string            `json:"current_model_id,omitempty"`
+	Models       []string          `json:"available_models,omitempty"`
+	ModelControl string            `json:"model_control,omitempty"`
+	Options      []Option          `json:"config_options,omitempty"`
+	ModelNames   map[string]string `json:"available_model_names,omitempty"`
+	Desired      map[string]string `json:"desired_config_options,omitempty"`
+	Commands     []command         `json:"available_commands,omitempty"`
 }
 
 type command struct {
@@ -92,6 +112,11 @@ func settingsOf(info *state.Info) settings {
 	for _, model := range meta.Models {
 		s.Models, s.ModelNames[model.Value] = append(s.Models, model.Value), model.Name
 	}
+	if slices.ContainsFunc(meta.Options, func(o event.Option) bool { return o.Category == event.KeyModel || o.ID == event.KeyModel }) {
+		s.ModelControl = "config_option"
+	} else if len(meta.Models) > 0 {
+		s.ModelControl = "legacy_set_model"
+	}
 	for _, offered := range meta.Commands {
 		s.Commands = append(s.Commands, command{offered.Name, offered.Description, offered.Hint != ""})
 	}
@@ -105,7 +130,7 @@ func settingsOf(info *state.Info) settings {
 	return s
 }
 
-// NewRecord describes a session, without its messages.
+// NewRecord describes a session, but for what [Record.Include] adds.
 func NewRecord(info *state.Info) Record {
 	used, can, meta := Timestamp(cmp.Or(info.UpdatedAt, info.CreatedAt)), &info.Capabilities, &info.Metadata
 	r := Record{
@@ -119,7 +144,7 @@ func NewRecord(info *state.Info) Record {
 	if last := info.LastError; last != nil && last.Exit != nil {
 		r.ExitCode, r.ExitSignal, r.ExitReason = &last.Exit.Code, last.Exit.Signal, last.Message
 	}
-	c := &r.Capabilities
+	var c capabilities
 	c.Load, c.MCP.HTTP, c.MCP.SSE, c.Session = can.Load, can.MCPOverHTTP, can.MCPOverSSE, map[string]struct{}{}
 	c.Prompt.Image, c.Prompt.Audio, c.Prompt.EmbeddedContext = can.Image, can.Audio, can.EmbeddedContext
 	for name, offered := range map[string]bool{"list": can.List, "close": can.Close, "resume": can.Resume, "fork": can.Fork} {
@@ -127,6 +152,7 @@ func NewRecord(info *state.Info) Record {
 			c.Session[name] = struct{}{}
 		}
 	}
+	r.Capabilities = encode(&c)
 	return r
 }
 
@@ -138,31 +164,51 @@ func OrNull[T comparable](value T) *T {
 	return &value
 }
 
-// Message is one side's say in a [Record]. One field is set.
-type Message struct {
-	User  *said `json:"User,omitzero"`
-	Agent *said `json:"Agent,omitzero"`
-}
+// ShownMessages is how many of the latest messages a record has in JSON.
+const ShownMessages = 200
 
-type said struct {
-	ID          string         `json:"id,omitempty"`
-	Content     []item         `json:"content"`
-	ToolResults jsontext.Value `json:"tool_results,omitzero"`
-}
-
-type item struct {
-	Text string `json:"Text"`
-}
-
-// Include adds what only the session's history tells.
-func (r *Record) Include(history Conversation) {
-	messages := make([]Message, len(history.Entries))
-	for i, entry := range history.Entries {
-		if content := []item{{entry.Text}}; entry.Role == roleUser {
-			messages[i].User = &said{ID: entry.TurnID, Content: content}
-		} else {
-			messages[i].Agent = &said{Content: content, ToolResults: jsontext.Value("{}")}
+// Include adds what only the session's history tells, with that many of its latest
+// messages, and counts them all. The history must have its frames.
+func (r *Record) Include(history iter.Seq2[event.Entry, error], messages int) (total int, _ error) {
+	f := newHistoryFold(messages, PreviewBytes)
+	f.detailed, r.TurnTokens = messages > 0, map[string]tokens{}
+	initializing, lastWrite := false, time.Time{}
+	for entry, err := range history {
+		if err != nil {
+			return 0, err
 		}
+		switch ev := entry.Event.(type) {
+		case event.Frame:
+			if r.Frames++; !ev.FromAgent {
+				initializing = RequestMethod(ev.Message) == "initialize"
+			} else if initializing {
+				r.noteCapabilities(ev.Message)
+			}
+		case event.Started:
+			r.LastTurn = entry.TurnID
+		}
+		if outcome, ends := event.Ending(entry.Event); ends {
+			if used := tokensOf(outcome.Usage); used != (tokens{}) {
+				r.TurnTokens[entry.TurnID] = used
+			}
+			if outcome.Err != nil && outcome.Err.Exit != nil && r.ExitCode != nil {
+				r.ExitAt = Timestamp(entry.Time)
+			}
+		}
+		f.add(entry)
+		lastWrite = entry.Time
 	}
-	r.Messages, r.LastTurn, r.TurnTokens = messages, history.lastTurn, history.used
+	f.finish()
+	r.EventLog.LastWriteAt = Timestamp(lastWrite)
+	for i := range f.Entries {
+		r.Messages = append(r.Messages, messageOf(&f.Entries[i]))
+	}
+	return f.Total, nil
+}
+
+// noteCapabilities takes the agent's own words, if the message has them.
+func (r *Record) noteCapabilities(message jsontext.Value) {
+	if declared := parse(parse(message)["result"])["agentCapabilities"]; declared.Kind() == '{' {
+		r.Capabilities = declared
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-acp/parley/event"
-	"github.com/parley-acp/parley/internal/codec"
 )
 
 // Watched is a line of sessions watch.
@@ -96,7 +95,7 @@ func (w *Watch) Add(entry event.Entry) []*Watched {
 		}
 		return []*Watched{line, lines[0]}
 	case event.Frame:
-		if !ev.FromAgent && isPrompt(ev.Message) {
+		if !ev.FromAgent && RequestMethod(ev.Message) == "session/prompt" {
 			line.Message, w.prompt, w.beforePrompt = bytes.Clone(ev.Message), line, before
 			return lines
 		}
@@ -110,11 +109,4 @@ func (w *Watch) Rest() (lines []*Watched) {
 		lines, w.prompt = []*Watched{w.prompt}, nil
 	}
 	return lines
-}
-
-func isPrompt(message []byte) bool {
-	var request struct {
-		Method string `json:"method"`
-	}
-	return codec.Unmarshal(message, &request) == nil && request.Method == "session/prompt"
 }

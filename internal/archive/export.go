@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -31,31 +30,21 @@ func Export(ctx context.Context, session *parley.Session, path string) error {
 	if info.Status == state.Busy || info.Status == state.Waiting {
 		return refuse("session-locked", fault.New(fault.Busy, "session %s is in the middle of a turn", info.ID).Fix("wait for the turn or cancel it, then export"))
 	}
-	cannotWrite := func(err error) error {
-		return fault.New(fault.Invalid, "cannot write %s: %w", path, err).Fix("give --output a file that you can write")
-	}
-	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() {
-		return cannotWrite(errors.New("it is not a regular file"))
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return cannotWrite(err)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".parley-export-")
-	if err != nil {
-		return cannotWrite(err)
-	}
-	defer os.Remove(draft.Name())
-	if filepath.Ext(path) == ".gz" {
-		compressed := gzip.NewWriter(draft)
-		err = cmp.Or(write(ctx, session, compressed), compressed.Close())
-	} else {
-		err = write(ctx, session, draft)
-	}
-	if err = cmp.Or(err, draft.Sync(), draft.Close()); err != nil {
+	var failure error
+	err = config.ReplaceFile(path, func(file io.Writer) error {
+		if filepath.Ext(path) == ".gz" {
+			compressed := gzip.NewWriter(file)
+			failure = cmp.Or(write(ctx, session, compressed), compressed.Close())
+		} else {
+			failure = write(ctx, session, file)
+		}
+		return failure
+	})
+	switch {
+	case failure != nil:
 		return fault.Wrap(fault.From(err).Code, err, "cannot export to %s", path)
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return cannotWrite(err)
+	case err != nil:
+		return fault.New(fault.Invalid, "cannot write %s: %w", path, err).Fix("give --output a file that you can write")
 	}
 	return nil
 }

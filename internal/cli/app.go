@@ -42,8 +42,11 @@ type app struct {
 	rt  *parley.Runtime
 	// sessionID is the agent's id for the session in use, for JSON errors.
 	sessionID string
-	signals   chan os.Signal
-	spinner   atomic.Pointer[terminal.Printer]
+	isOneShot bool
+	// ignoresStdin says that the prompt was the arguments alone.
+	ignoresStdin bool
+	signals      chan os.Signal
+	spinner      atomic.Pointer[terminal.Printer]
 }
 
 // Main runs the command line and returns its exit status.
@@ -55,6 +58,9 @@ func Main(args []string) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	a.stopSpinner()
 	err = cmp.Or(err, a.out.Flush())
+	if a.ignoresStdin && terminal.HasUnreadInput(os.Stdin) { // only by now has a slow writer had its time
+		a.warnf("the input on stdin was not sent; add `-f -` to send it before the prompt")
+	}
 	if a.rt != nil {
 		err = cmp.Or(err, a.rt.Close())
 	}
@@ -98,9 +104,10 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) (err error) {
 	if a.configErr != nil && cmd.Annotations[survivesBadConfig] == "" {
 		return a.configErr
 	}
-	if err := cmp.Or(a.flags.check(a.format), checkNotBlank(cmd.Flags())); err != nil {
+	if err := cmp.Or(a.flags.check(a.format), checkValues(cmd)); err != nil {
 		return err
 	}
+	a.flags.limitsTools = cmd.Flags().Changed("allowed-tools")
 	if a.agentWord != "" && a.flags.agent != "" {
 		return usage("both %q and --agent name an agent", a.agentWord).Fix("keep one of them")
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/acpxjson"
-	"github.com/parley-acp/parley/internal/codec"
 	"github.com/parley-acp/parley/internal/terminal"
 	"github.com/parley-acp/parley/state"
 )
@@ -147,14 +146,6 @@ func (a *app) settle(ctx context.Context, id, verb string, decide func(*event.Re
 	return a.print(result, verb+" "+request.ID+": "+terminal.CleanLine(request.Title), "")
 }
 
-// form is the part of a question's schema that turns FIELD=VALUE into JSON.
-type form struct {
-	Properties map[string]struct {
-		Type string `json:"type"`
-	} `json:"properties"`
-	Required []string `json:"required"`
-}
-
 func (a *app) fillIn(ctx context.Context, request *event.Request, words []string) (answer event.Answer, err error) {
 	if request.Kind != event.RequestQuestion {
 		return answer, usage("request %s asks for permission", request.ID).Fix("use `parley approve %s` or `parley deny %[1]s`", request.ID)
@@ -166,12 +157,14 @@ func (a *app) fillIn(ctx context.Context, request *event.Request, words []string
 			return view.printer.Ask(ctx, *request)
 		}
 	}
-	var asked form
-	_ = codec.Unmarshal(request.Schema, &asked) // with no readable schema there are no fields to check
-	values := map[string]jsontext.Value{}
+	given := map[string]string{}
 	if len(words) == 1 && strings.HasPrefix(words[0], "{") {
-		if err := json.Unmarshal([]byte(words[0]), &values); err != nil {
+		var members map[string]jsontext.Value
+		if err := json.Unmarshal([]byte(words[0]), &members); err != nil {
 			return answer, usage("the answer is not a JSON object: %w", err)
+		}
+		for field, value := range members {
+			given[field] = acpxjson.TextOf(value)
 		}
 		words = nil
 	}
@@ -180,34 +173,7 @@ func (a *app) fillIn(ctx context.Context, request *event.Request, words []string
 		if !found {
 			return answer, usage("%q is not FIELD=VALUE", word)
 		}
-		if values[field] = jsontext.Value(value); asked.Properties[field].Type == "string" || !values[field].IsValid() {
-			values[field], _ = codec.Marshal(value)
-		}
+		given[field] = value
 	}
-	if err := asked.check(values); err != nil {
-		return answer, err
-	}
-	answer.Verdict = event.AllowOnce
-	answer.Content, err = json.Marshal(values, json.Deterministic(true))
-	return answer, err
-}
-
-func (f *form) check(values map[string]jsontext.Value) error {
-	// The characters with which a JSON value of each type can start.
-	starts := map[string]string{"string": `"`, "number": "0", "integer": "0", "boolean": "tf", "array": "["}
-	for field, value := range values {
-		property, known := f.Properties[field]
-		if !known && f.Properties != nil {
-			return usage("the question has no field %q", field).Fix("`parley approvals` shows its form")
-		}
-		if allowed := starts[property.Type]; allowed != "" && !strings.ContainsRune(allowed, rune(value.Kind())) {
-			return usage("the field %q takes a JSON %s", field, property.Type)
-		}
-	}
-	for _, field := range f.Required {
-		if values[field] == nil {
-			return usage("the field %q is required", field).Fix("add %s=VALUE", field)
-		}
-	}
-	return nil
+	return terminal.FillIn(request, given)
 }

@@ -72,12 +72,11 @@ func (a *app) compareOne(ctx context.Context, name string, spec parley.Spec, pro
 	a.spin(name)
 	defer a.stopSpinner()
 	began := time.Now()
-	result, err := a.runCounting(ctx, &row, spec, prompt)
+	result, err := a.runRow(ctx, &row, spec, prompt)
 	row.WallMS, row.StopReason = time.Since(began).Milliseconds(), acpxjson.OrNull(result.StopReason)
 	if used := result.Usage; used.InputTokens+used.OutputTokens+used.TotalTokens > 0 {
 		row.InputTokens, row.OutputTokens, row.TotalTokens = &used.InputTokens, &used.OutputTokens, &used.TotalTokens
 	}
-	row.FinalMessage = clip(strings.Join(strings.Fields(result.Text), " "), 200)
 	switch {
 	case err == nil:
 		return row
@@ -92,24 +91,45 @@ func (a *app) compareOne(ctx context.Context, name string, spec parley.Spec, pro
 	return row
 }
 
-// runCounting runs the row's agent, and counts its permission requests there.
-func (a *app) runCounting(ctx context.Context, row *acpxjson.Comparison, spec parley.Spec, prompt parley.Prompt) (event.Result, error) {
+// runRow runs the row's agent, and notes there its requests and how its answer starts.
+func (a *app) runRow(ctx context.Context, row *acpxjson.Comparison, spec parley.Spec, prompt parley.Prompt) (event.Outcome, error) {
 	if err := a.setAgent(&spec, row.Agent); err != nil {
-		return event.Result{}, err
+		return event.Outcome{}, err
 	}
 	turn, err := a.oneShot(ctx, spec, prompt, nil)
 	if err != nil {
-		return event.Result{}, err
+		return event.Outcome{}, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	for ev := range turn.Events(ctx) { // Wait reports what ends the reading
-		if resolved, ok := ev.(event.PermissionResolved); ok {
-			if row.Requests++; resolved.Answer.Verdict == event.Deny {
+	var tally answerTally
+	var start strings.Builder
+	for entry, err := range turn.Watch(ctx, nil) {
+		if err != nil {
+			return event.Outcome{}, err
+		}
+		switch tally.add(entry); ev := entry.Event.(type) {
+		case event.Text:
+			if start.Len() < heldAnswer {
+				start.WriteString(ev.Text)
+			}
+		case event.PermissionResolved:
+			if row.Requests++; ev.Answer.Verdict == event.Deny {
 				row.Denied++
 			}
 		}
 	}
-	return turn.Wait(ctx)
+	result := tally.result
+	if result.Text = start.String(); tally.revised {
+		result, _ = turn.Wait(ctx) // its error is the result's
+	}
+	row.FinalMessage = clip(strings.Join(strings.Fields(result.Text), " "), 200)
+	switch {
+	case result.Err != nil:
+		err = result.Err
+	case result.Status == event.StatusCancelled:
+		err = fault.New(fault.Cancelled, "the turn was cancelled")
+	}
+	return result.Outcome, err
 }
 
 func (a *app) printComparison(rows []acpxjson.Comparison) error {

@@ -20,7 +20,7 @@ func (a *app) addCompletion(root *cobra.Command) {
 	root.SetCompletionCommandGroupID(groupSetUp)
 	root.InitDefaultCompletionCmd("completion")
 	shells := verbNamed(root, "completion")
-	shells.Short, shells.Long = "Print a shell's completion script", ""
+	shells.Short, shells.Long = "Print a shell's completion script", "In bash it needs the bash-completion package."
 	shells.Example = "source <(parley completion bash)\nparley completion fish | source"
 
 	fixed := func(values ...string) cobra.CompletionFunc {
@@ -114,4 +114,15 @@ func (a *app) completeSetting(ctx context.Context, args []string) ([]string, cob
 		}
 	}
 	return offer(words)
+}
+
+// completeTurns offers the running and queued turns.
+func (a *app) completeTurns(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	a.load()
+	_, info, _ := a.findInfo(cmd.Context(), "", upToRoot)
+	ids := []string{info.ActiveTurn}
+	for _, turn := range info.Queue {
+		ids = append(ids, turn.ID)
+	}
+	return offer(ids)
 }

@@ -58,6 +58,10 @@ func (a *app) set(ctx context.Context, action, key, value string) (result acpxjs
 		return result, event.Metadata{}, err
 	}
 	metadata, err := session.Set(ctx, key, value, &parley.SetOptions{Temporary: true})
+	if errors.Is(err, fault.Invalid) {
+		refused := *fault.From(err)
+		refused.Code, err = acpxjson.Refused, &refused
+	}
 	return acpxjson.Setting{About: acpxjson.NewAbout(action, &info), Resumed: info.PID == 0}, metadata, err
 }
 

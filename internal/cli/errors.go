@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -55,7 +54,7 @@ func (a *app) fail(ctx context.Context, err error) int {
 	case a.wantsJSON() && a.out.Flush() != nil, a.format == config.Text:
 		fmt.Fprintln(os.Stderr, "[parley] error:", terminal.Clean(describe(err)))
 	case a.format == config.JSON:
-		_ = a.printJSON(acpxjson.NewError(err, a.sessionID))
+		_ = a.printJSON(acpxjson.NewError(err, a.sessionID, a.isOneShot))
 	case a.format == config.Events:
 		_ = a.printJSON(struct {
 			Type  string       `json:"type"`
@@ -81,7 +80,7 @@ func (a *app) aimRemedies(failure *fault.Error) {
 		session = "-s " + shellWord(a.flags.session) + " "
 	}
 	replacements := []string{"`parley --agent COMMAND ", aim}
-	for _, verb := range []string{"logs", "queue", "cancel", "sessions"} {
+	for _, verb := range []string{"logs", "queue", "cancel", "sessions", "status", "set", "wait"} {
 		replacements = append(replacements, "`parley "+verb, aim+session+verb)
 	}
 	for link := failure; link != nil; link = link.Cause {
@@ -114,11 +113,15 @@ func (a *app) misuse(cmd *cobra.Command, args []string, err error) error {
 	if _, known := errors.AsType[*fault.Error](err); known {
 		return err
 	}
-	failure := usage("%v", err).Fix("see `%s --help`", cmd.CommandPath())
+	help := cmd.CommandPath() + " --help"
+	if a.implicit {
+		help = "parley --help"
+	}
+	failure := usage("%v", err).Fix("see `%s`", help)
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		failure = usage("bad value %q for --%s", bad.GetValue(), bad.GetFlag().Name).Fix("%v", bad.Unwrap())
 		if strings.HasPrefix(failure.Remedy, "strconv.") {
-			failure.Remedy = "see `" + cmd.CommandPath() + " --help`"
+			failure.Remedy = "see `" + help + "`"
 		}
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
@@ -129,17 +132,4 @@ func (a *app) misuse(cmd *cobra.Command, args []string, err error) error {
 		}
 	}
 	return failure
-}
-
-// similar picks up to three of names that word may be a slip for, by cobra's measure.
-func similar(word string, names []string) []string {
-	holder := &cobra.Command{SuggestionsMinimumDistance: min(2, max(1, len(word)/2))}
-	for _, name := range names {
-		holder.AddCommand(&cobra.Command{Use: strings.ReplaceAll(name, " ", "\x00"), Run: func(*cobra.Command, []string) {}})
-	}
-	near := slices.Compact(holder.SuggestionsFor(word))
-	for i := range near {
-		near[i] = strings.ReplaceAll(near[i], "\x00", " ")
-	}
-	return near[:min(3, len(near))]
 }

@@ -49,6 +49,7 @@ parley claude exec --deny-all --format quiet -f question.md`
 }
 
 func (a *app) oneShotSpec() (parley.Spec, error) {
+	a.isOneShot = true
 	spec, err := a.spec()
 	switch {
 	case a.config.ExecDisabled():

@@ -23,11 +23,13 @@ type globalFlags struct {
 
 	model, mode, effort        string
 	systemPrompt, appendPrompt string
-	allowedTools               *string
-	maxTurns                   config.Count
-	env                        []string
-	mcpConfig                  string
-	protocol                   config.Protocol
+	allowedTools               string
+	// limitsTools tells an empty list of tools from none.
+	limitsTools bool
+	maxTurns    config.Count
+	env         []string
+	mcpConfig   string
+	protocol    config.Protocol
 
 	timeout, idleTimeout, ttl *config.Seconds
 	retries                   uint16
@@ -80,10 +82,7 @@ func (a *app) registerFlags(set *pflag.FlagSet) {
 	set.StringVar(&g.effort, "effort", "", "reason at this `LEVEL`")
 	set.StringVar(&g.systemPrompt, "system-prompt", "", "replace the system prompt with `TEXT`")
 	set.StringVar(&g.appendPrompt, "append-system-prompt", "", "add `TEXT` to the system prompt")
-	set.Func("allowed-tools", "the only tools to use, as a comma-separated `LIST`", func(list string) error {
-		g.allowedTools = &list
-		return nil
-	})
+	set.StringVar(&g.allowedTools, "allowed-tools", "", "the only tools to use, as a comma-separated `LIST`")
 	textVar(set, &g.maxTurns, "max-turns", "at most `N` model calls in a turn")
 	set.StringArrayVar(&g.env, "env", nil, "set `NAME=VALUE` for the agent; repeatable")
 	set.StringVar(&g.mcpConfig, "mcp-config", "", "take MCP servers from `FILE`")
@@ -143,17 +142,6 @@ func (g *globalFlags) check(format config.Format) error {
 		return conflicting("json-strict", "verbose")
 	case g.jsonStrict && format != config.JSON && format != config.Events:
 		return usage("--json-strict needs JSON output").Fix("add --format json")
-	}
-	return nil
-}
-
-// checkNotBlank refuses what an unset shell variable leaves, which would pass for
-// the default session, agent or policy.
-func checkNotBlank(set *pflag.FlagSet) error {
-	for _, name := range []string{"session", "name", "cwd", "agent", "host", "policy", "permission-policy", "mcp-config", "request-id", "resume-session", "file", "model", "mode"} {
-		if set.Changed(name) && strings.TrimSpace(set.Lookup(name).Value.String()) == "" {
-			return usage("--%s is empty", name).Fix("give it a value, or leave it out")
-		}
 	}
 	return nil
 }

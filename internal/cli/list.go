@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +50,7 @@ func (a *app) listCommand(use, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printRecords(page.Sessions)
+		return a.printRecords(ctx, page.Sessions)
 	})
 	cmd.Flags().BoolVar(&local, "local", false, "list Parley's records without starting the agent")
 	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from the `CURSOR` of the last page")
@@ -73,18 +73,51 @@ func (a *app) printAgentList(page parley.Page, cursor, dir string) error {
 	return a.print(result, text.or("No sessions"), ids.String())
 }
 
-func (a *app) printRecords(sessions []state.Info) error {
-	slices.SortStableFunc(sessions, func(a, b state.Info) int { return lastUse(&b).Compare(lastUse(&a)) })
-	records := make([]acpxjson.Record, len(sessions))
+func (a *app) printRecords(ctx context.Context, sessions []state.Info) error {
+	if sortByLastUse(sessions); a.wantsJSON() {
+		return a.printWholeRecords(ctx, sessions)
+	}
 	var text, ids lines
-	for i := range sessions {
-		r := acpxjson.NewRecord(&sessions[i])
-		label := r.RecordID
-		if records[i] = r; r.Closed {
+	for _, info := range sessions {
+		label := info.ID
+		if info.Status == state.Ended {
 			label += " [closed]"
 		}
-		text.add(label, r.Name, r.Dir, r.LastUsedAt)
+		text.add(label, info.Name, info.Dir, acpxjson.Timestamp(lastUse(&info)))
 		ids.add(label)
 	}
-	return a.print(records, text.or("No sessions"), ids.String())
+	return a.print(nil, text.or("No sessions"), ids.String())
+}
+
+// printWholeRecords writes an array, and holds one record at a time.
+func (a *app) printWholeRecords(ctx context.Context, sessions []state.Info) error {
+	_ = a.out.WriteByte('[') // the last write reports a failure
+	for i := range sessions {
+		if i > 0 {
+			_ = a.out.WriteByte(',')
+		}
+		if err := cmp.Or(ctx.Err(), a.writeJSON(a.wholeRecord(ctx, &sessions[i]))); err != nil {
+			return err
+		}
+	}
+	_, err := a.out.WriteString("]\n")
+	return err
+}
+
+// wholeRecord falls back on the listing for a session that cannot be read, so that
+// one damaged session does not hide the others.
+func (a *app) wholeRecord(ctx context.Context, listed *state.Info) *acpxjson.Record {
+	session, err := a.rt.Get(ctx, listed.ID, parley.Spec{})
+	if err == nil {
+		defer session.Close()
+		var info state.Info
+		if info, err = session.Info(ctx); err == nil {
+			record := acpxjson.NewRecord(&info)
+			if _, err = record.Include(wholeHistory(ctx, session), acpxjson.ShownMessages); err == nil {
+				return &record
+			}
+		}
+	}
+	a.warnf("session %s is listed without its history: %v", listed.ID, err)
+	return new(acpxjson.NewRecord(listed))
 }

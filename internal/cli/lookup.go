@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/fault"
@@ -135,47 +133,4 @@ func (a *app) join(ctx context.Context, spec parley.Spec, create bool) (*parley.
 	defer session.Close()
 	spec.Agent, spec.Dir, spec.Name, spec.SystemPrompt, spec.AgentSessionID = "", "", "", nil, ""
 	return a.rt.Resume(ctx, session.ID(), spec)
-}
-
-// missing says that there is no such session, and names those that may have been meant.
-func (a *app) missing(ctx context.Context, spec parley.Spec, where reach) error {
-	what := "unnamed session"
-	if spec.Name != "" {
-		what = "session named " + strconv.Quote(spec.Name)
-	}
-	dirs := a.searchDirs(where)
-	place := a.dir
-	if a.remote() {
-		place = cmp.Or(a.dir, "this directory") + " on " + a.flags.host
-	}
-	if len(dirs) > 1 {
-		place += " or above it up to " + dirs[len(dirs)-1]
-	}
-	remedy := "create it with `parley sessions new`"
-	if near := a.nearSessions(ctx, spec); len(near) > 0 {
-		remedy = "did you mean " + strings.Join(near, " or ") + "? Otherwise " + remedy
-	}
-	return fault.New(fault.NoSession, "%s has no %s in %s", cmp.Or(spec.Agent, spec.Launch.Identity()), what, place).Fix("%s", remedy)
-}
-
-func (a *app) nearSessions(ctx context.Context, spec parley.Spec) (near []string) {
-	if a.namedAgent() {
-		spec = parley.Spec{Agent: spec.Agent, Launch: spec.Launch, Name: spec.Name}
-	} else {
-		spec = parley.Spec{Name: spec.Name}
-	}
-	page, _ := a.rt.List(ctx, &parley.ListOptions{Spec: spec}) // with no listing there are no hints
-	dirs := a.searchDirs(upToRoot)
-	for _, info := range page.Sessions {
-		here, same := a.remote() || slices.Contains(dirs, info.Dir), info.Name == spec.Name
-		resembles := same || spec.Name == "" || info.Name != "" && len(similar(spec.Name, []string{info.Name})) > 0
-		if info.Scoped && (info.Status != state.Ended || same && here) && (here && resembles || same && spec.Name != "") && len(near) < 3 {
-			handle := info.ID
-			if !same && info.Name != "" && info.Dir == a.dir && a.namedAgent() && !strings.ContainsAny(info.Name, " \t'\"") {
-				handle = info.Name
-			}
-			near = append(near, "`-s "+handle+"` ("+strings.TrimSpace(info.Agent+" "+info.Name)+" in "+info.Dir+", "+string(info.Status)+")")
-		}
-	}
-	return near
 }

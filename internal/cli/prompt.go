@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parley-acp/parley"
-	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/acpxjson"
 	"github.com/parley-acp/parley/internal/config"
 	"github.com/parley-acp/parley/internal/terminal"
@@ -52,43 +50,6 @@ parley claude --no-wait --request-id docs 'update the docs'`
 	cmd.Flags().StringVar(&flags.requestID, "request-id", "", "give the turn this `ID`")
 	cmd.Flags().BoolVar(&flags.steer, "steer", false, "add the prompt to the running turn")
 	return cmd
-}
-
-// checkImplicit catches the slips that the short form, with no verb, would send to an agent.
-func (a *app) checkImplicit(ctx context.Context, cmd *cobra.Command, words []string) error {
-	if !a.implicit {
-		return nil
-	}
-	if a.flags.agent != "" && len(words) > 1 && a.registry.Known(words[0]) {
-		return usage("both %q and --agent name an agent", words[0]).Fix("keep one of them, or quote the prompt")
-	}
-	if word := a.agentWord; word != "" && !isPath(word) && !a.remote() && !a.registry.Known(word) {
-		if near := cmd.Root().SuggestionsFor(word); len(near) > 0 {
-			return usage("%q is no command or agent", word).Fix("did you mean `parley %s`?", near[0])
-		}
-		if _, err := a.registry.Lookup(ctx, word); errors.Is(err, fault.AgentMissing) {
-			return usage("%v (a prompt for the default agent takes quotes around its words, or `parley prompt`)", err)
-		}
-	}
-	if !a.bareText {
-		return nil
-	}
-	for _, near := range cmd.Root().SuggestionsFor(words[0]) {
-		if len(words) > 1 && len(words[0]) > 3 && verbNamed(verbNamed(cmd.Root(), near), words[1]) != nil {
-			return usage("%q is no command", words[0]).Fix("did you mean `parley %s %s`? If it is a prompt, quote it", near, words[1])
-		}
-	}
-	for _, word := range words {
-		flag, _ := flagNamed(cmd.Root(), word)
-		switch {
-		case flag == nil || word[1] != '-' && len(word) > 2:
-		case slices.Contains(flag.Annotations[heading], flagsPermissions):
-			return usage("%s comes after the prompt, where it would be text", word).Fix("put it before the prompt, or put -- before the prompt")
-		default:
-			a.warnf("%s comes after the prompt, so it is sent as text; flags go before the prompt", word)
-		}
-	}
-	return nil
 }
 
 // promptSession opens the session that a prompt goes to, and says which it is.
@@ -192,6 +153,7 @@ func (a *app) waitCommand() *cobra.Command {
 		defer view.close()
 		return view.follow(ctx, ctx, session, turn)
 	})
+	cmd.ValidArgsFunction = a.completeTurns
 	cmd.Long = "The turn may be queued, running or long finished. Ctrl+C stops the waiting, not the turn."
 	cmd.Example = "parley claude --no-wait --request-id docs 'update the docs'\nparley claude wait docs"
 	return cmd

@@ -43,7 +43,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	})
 	cmd.Flags().Func("older-than", "only those closed more than `DAYS` ago", func(text string) error {
 		var days config.Count
-		err := days.UnmarshalText([]byte(text))
+		err := days.UnmarshalText([]byte(strings.TrimSuffix(text, "d")))
 		keepFrom(time.Now().AddDate(0, 0, -int(min(days, 1e5))))
 		return err
 	})
@@ -65,7 +65,7 @@ func parseDate(text string) (time.Time, error) {
 			}
 		}
 	}
-	return time.Time{}, errors.New("write the year first, as in 2026-03-31 or 2026-03-31T12:00:00Z")
+	return time.Time{}, errors.New("write a date that exists, with the year first, as in 2026-03-31 or 2026-03-31T12:00:00Z")
 }
 
 func (a *app) prune(ctx context.Context, before time.Time, dryRun, withHistory bool) error {

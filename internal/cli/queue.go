@@ -33,6 +33,7 @@ func (a *app) queueCommand() *cobra.Command {
 	edit("send-now ID", "Run a queued or held turn now, cancelling the running one", "queue_sent", sendNow)
 	edit("clear", "Withdraw all queued turns", "queue_cleared", clearQueue)
 	edit("policy sequential|coalesce", "Send queued turns one by one, or merged into one prompt", "queue_policy_set", setDelivery)
+	verbNamed(queue, "remove").ValidArgsFunction, verbNamed(queue, "send-now").ValidArgsFunction = a.completeTurns, a.completeTurns
 	return queue
 }
 

@@ -84,7 +84,7 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	case slices.Contains(args, "") && !strings.Contains(cmd.Use, "..."):
 		return errors.New("an argument is empty") // an unset shell variable must not mean the unnamed session
 	case len(args) < len(words) && words[len(args)][0] != '[':
-		return fmt.Errorf("%s is missing", strings.TrimSuffix(words[len(args)], "..."))
+		return usage("%s is missing", strings.TrimSuffix(words[len(args)], "...")).Fix("the form is `%s`", synopsis(cmd))
 	case len(args) <= len(words) || strings.Contains(cmd.Use, "..."):
 		return nil
 	case !cmd.HasSubCommands():

@@ -30,6 +30,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		a.aboutSession("delete [NAME]", "Close a session and remove its history", a.delete),
 		a.pruneCommand(),
 	)
+	verbNamed(sessions, "new").SuggestFor, verbNamed(sessions, "delete").SuggestFor = []string{"create"}, []string{"rm", "remove"}
 	return sessions
 }
 

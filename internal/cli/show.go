@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/parley-acp/parley"
@@ -22,13 +24,14 @@ func (a *app) show(ctx context.Context, name string) error {
 	if a.format == config.Quiet {
 		return a.print(nil, "", info.ID)
 	}
-	const shownMessages = 200
-	history, err := acpxjson.ReadHistory(session.Watch(ctx, &parley.WatchOptions{NoFollow: true}), shownMessages, acpxjson.PreviewBytes)
+	r, messages := acpxjson.NewRecord(&info), 0
+	if a.wantsJSON() {
+		messages = acpxjson.ShownMessages
+	}
+	entries, err := r.Include(wholeHistory(ctx, session), messages)
 	if err != nil {
 		return err
 	}
-	r := acpxjson.NewRecord(&info)
-	r.Include(history)
 	closed, code := "no", ""
 	if r.Closed {
 		closed = "yes"
@@ -39,9 +42,29 @@ func (a *app) show(ctx context.Context, name string) error {
 	return a.print(r, fields(
 		"id", r.RecordID, "sessionId", r.SessionID, "agentSessionId", r.SessionID, "agent", r.Agent, "cwd", r.Dir, "name", r.Name,
 		"created", r.CreatedAt, "lastActivity", r.LastUsedAt, "lastPrompt", r.LastPromptAt, "closed", closed, "closedAt", r.ClosedAt,
-		"pid", number(r.PID), "agentStartedAt", r.StartedAt, "lastExitCode", code, "lastExitSignal", r.ExitSignal, "disconnectReason", r.ExitReason,
-		"historyEntries", fmt.Sprint(history.Total), "state", string(r.State), "title", info.Metadata.Title, "mode", info.Metadata.Mode, "model", info.Metadata.Model,
+		"pid", number(r.PID), "agentStartedAt", r.StartedAt, "lastExitCode", code, "lastExitSignal", r.ExitSignal, "lastExitAt", r.ExitAt, "disconnectReason", r.ExitReason,
+		"historyEntries", fmt.Sprint(entries), "state", string(r.State), "title", info.Metadata.Title, "mode", info.Metadata.Mode, "model", info.Metadata.Model,
 	), "")
+}
+
+func wholeHistory(ctx context.Context, session *parley.Session) iter.Seq2[event.Entry, error] {
+	return session.Watch(ctx, &parley.WatchOptions{NoFollow: true, Frames: true})
+}
+
+// onlyEdits keeps the tool calls that have a diff, so that a view holds nothing else.
+func onlyEdits(history iter.Seq2[event.Entry, error]) iter.Seq2[event.Entry, error] {
+	return func(yield func(event.Entry, error) bool) {
+		editing := map[string]bool{}
+		for entry, err := range history {
+			op, _ := event.OperationOf(entry.Event)
+			if slices.ContainsFunc(op.Content, func(item event.ToolContent) bool { return item.Diff != nil }) {
+				editing[op.ID] = true
+			}
+			if (err != nil || editing[op.ID]) && !yield(entry, err) {
+				return
+			}
+		}
+	}
 }
 
 func (a *app) diff(ctx context.Context, name string) error {
@@ -49,8 +72,10 @@ func (a *app) diff(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	view, err := session.State(ctx)
-	if err != nil {
+	view := state.NewView(func(ctx context.Context, after event.Cursor, follow bool) iter.Seq2[event.Entry, error] {
+		return onlyEdits(session.Watch(ctx, &parley.WatchOptions{After: after, NoFollow: !follow}))
+	})
+	if err := view.Refresh(ctx); err != nil {
 		return err
 	}
 	var diffs []state.Diff

@@ -35,6 +35,8 @@ func (a *app) readPrompt(ctx context.Context, source *promptSource, words []stri
 		text, err = readStdin(ctx, a.limits.Prompt)
 	case source.file != "":
 		text, err = config.ReadTextFile(a.localPath(source.file), a.limits.Prompt)
+	default:
+		a.ignoresStdin = true
 	}
 	if errors.Is(err, fault.TooLarge) {
 		err = fault.From(err).Fix("shorten the prompt, or raise PARLEY_QUEUE_MAX_REQUEST_BYTES")

@@ -97,9 +97,9 @@ func (a *app) spec() (parley.Spec, error) {
 	if text := cmp.Or(g.systemPrompt, g.appendPrompt); text != "" {
 		spec.SystemPrompt = &agent.SystemPrompt{Text: text, Replace: g.systemPrompt != ""}
 	}
-	if g.allowedTools != nil {
+	if g.limitsTools {
 		spec.AllowedTools = []string{}
-		for tool := range strings.SplitSeq(*g.allowedTools, ",") {
+		for tool := range strings.SplitSeq(g.allowedTools, ",") {
 			if tool = strings.TrimSpace(tool); tool != "" {
 				spec.AllowedTools = append(spec.AllowedTools, tool)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/acpxjson"
+	"github.com/parley-acp/parley/internal/config"
 	"github.com/parley-acp/parley/state"
 )
 
@@ -40,6 +41,11 @@ func (a *app) status(ctx context.Context, _ []string) error {
 	if err != nil && !errors.Is(err, fault.NoSession) {
 		return err
 	}
+	if err != nil && spec.Name != "" && a.format == config.Text {
+		missing := a.missing(ctx, spec, evenClosed)
+		a.aimRemedies(missing)
+		a.notef("%v", missing)
+	}
 	s := acpxjson.NewStatus(&info)
 	word := strings.Replace(s.Status, "alive", "running", 1)
 	text := fields("session", info.ID, "agent", info.Agent, "pid", number(s.PID), "status", word, "model", s.Model, "mode", s.Mode,
@@ -64,7 +70,7 @@ func (a *app) psCommand() *cobra.Command {
 			return err
 		}
 		sessions = slices.DeleteFunc(sessions, func(info state.Info) bool { return !all && info.Status == state.Ended })
-		slices.SortStableFunc(sessions, func(a, b state.Info) int { return lastUse(&b).Compare(lastUse(&a)) })
+		sortByLastUse(sessions)
 		var text, ids lines
 		for _, info := range sessions {
 			cost := ""
@@ -77,8 +83,13 @@ func (a *app) psCommand() *cobra.Command {
 		return a.print(sessions, text.table("No sessions", "ID", "AGENT", "NAME", "STATE", "QUEUE", "TURNS", "COST", "USED", "DIRECTORY"), ids.String())
 	})
 	cmd.Long = "Name an agent to see only its sessions. Any command takes a listed id in place of a session's name."
+	cmd.SuggestFor = []string{"list"}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include closed sessions")
 	return cmd
+}
+
+func sortByLastUse(sessions []state.Info) {
+	slices.SortStableFunc(sessions, func(a, b state.Info) int { return lastUse(&b).Compare(lastUse(&a)) })
 }
 
 func lastUse(info *state.Info) time.Time { return cmp.Or(info.UpdatedAt, info.CreatedAt) }

@@ -23,8 +23,8 @@ import (
 func (a *app) transferCommands() (top, ofSessions []*cobra.Command) {
 	var output, name string
 	var dropLimits bool
-	export := command("export [NAME]", "Save a session and its history in an archive", func(ctx context.Context, args []string) error {
-		return a.exportSession(ctx, optional(args), output)
+	export := a.aboutSession("export [NAME]", "Save a session and its history in an archive", func(ctx context.Context, name string) error {
+		return a.exportSession(ctx, name, output)
 	})
 	export.Flags().StringVar(&output, "output", "", "write the archive to `FILE`")
 	export.Example = "parley claude sessions export api --output api.json"
@@ -48,8 +48,8 @@ func (a *app) transferCommands() (top, ofSessions []*cobra.Command) {
 }
 
 func (a *app) exportSession(ctx context.Context, name, output string) error {
-	if output == "" {
-		return usage("--output is missing").Fix("name the archive, as in --output session.json")
+	if output == "" || output == "-" {
+		return usage("an archive needs a file").Fix("name one, as in --output session.json")
 	}
 	session, _, err := a.findInfo(ctx, name, evenClosed)
 	if errors.Is(err, fault.NoSession) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -34,10 +33,10 @@ type turnView struct {
 	answered bool
 }
 
-// newTurnView returns a view that, for a reader who did not submit them, also shows prompts.
-func (a *app) newTurnView(ctx context.Context, showPrompts bool) *turnView {
+// newTurnView returns a view that, for one who is watching, also shows prompts and cursors.
+func (a *app) newTurnView(ctx context.Context, watching bool) *turnView {
 	options := a.terminalOptions()
-	options.ShowPrompts = showPrompts
+	options.ShowPrompts = watching
 	if a.format != config.Text {
 		options.Out = io.Discard
 	} else if a.flags.verbose {
@@ -62,7 +61,13 @@ func (v *turnView) follow(run, ctx context.Context, session *parley.Session, tur
 	if v.stopSpinner(); session != nil && v.format == config.Text {
 		v.printer.Follow(ctx, session, turn.ID())
 	}
-	last, err := v.stream(ctx, turn)
+	defer context.AfterFunc(run, func() {
+		if ctx.Err() == nil { // the reading goes on, to see the turn end
+			v.printer.Stopping()
+		}
+	})()
+	var tally answerTally
+	last, err := v.stream(ctx, turn, &tally)
 	if merged, ok := last.(event.Coalesced); ok && err == nil {
 		ctx = run
 		if turn, err = session.Turn(ctx, merged.IntoTurnID); err == nil {
@@ -70,7 +75,7 @@ func (v *turnView) follow(run, ctx context.Context, session *parley.Session, tur
 		}
 	}
 	if err == nil {
-		err = v.printResult(ctx, turn)
+		err = v.printResult(ctx, turn, &tally)
 	}
 	if err = cmp.Or(err, v.printer.Close()); err != nil {
 		return err
@@ -84,9 +89,8 @@ func (v *turnView) follow(run, ctx context.Context, session *parley.Session, tur
 }
 
 // stream prints a turn's entries, and gives the event that ended it.
-func (v *turnView) stream(ctx context.Context, turn *parley.Turn) (last event.Event, _ error) {
-	frames := v.format == config.JSON || v.flags.verbose
-	for entry, err := range turn.Watch(ctx, &parley.WatchOptions{Frames: frames}) {
+func (v *turnView) stream(ctx context.Context, turn *parley.Turn, tally *answerTally) (last event.Event, _ error) {
+	for entry, err := range turn.Watch(ctx, &parley.WatchOptions{Frames: v.wantsFrames()}) {
 		if err == nil {
 			err = v.printEntry(entry)
 		}
@@ -94,6 +98,7 @@ func (v *turnView) stream(ctx context.Context, turn *parley.Turn) (last event.Ev
 			return nil, err
 		}
 		last = entry.Event
+		tally.add(entry)
 		if asked, ok := last.(event.PermissionRequested); ok && asked.Request.Audience == event.Anyone && v.format != config.Text {
 			v.warnf("request %s waits for an answer: %s", asked.Request.ID, terminal.CleanLine(asked.Request.Title))
 		}
@@ -101,8 +106,15 @@ func (v *turnView) stream(ctx context.Context, turn *parley.Turn) (last event.Ev
 	return last, nil
 }
 
+func (v *turnView) wantsFrames() bool {
+	return v.format == config.JSON || v.flags.verbose || v.format == config.Text && !isTerminal(os.Stdout)
+}
+
 func (v *turnView) printEntry(entry event.Entry) (err error) {
 	frame, isFrame := entry.Event.(event.Frame)
+	if isFrame {
+		frame.Message = v.message(frame)
+	}
 	if isFrame && v.flags.verbose {
 		arrow := "->"
 		if frame.FromAgent {
@@ -115,7 +127,7 @@ func (v *turnView) printEntry(entry event.Entry) (err error) {
 		return v.printer.Print(entry)
 	case v.format == config.JSON && isFrame:
 		v.answered = v.answered || frame.FromAgent && acpxjson.IsError(frame.Message)
-		_, _ = v.out.Write(v.message(v.escalations.Apply(frame))) // a bufio.Writer keeps its error for the next call
+		_, _ = v.out.Write(v.escalations.Apply(frame).Message) // a bufio.Writer keeps its error for the next call
 		err = v.out.WriteByte('\n')
 	case v.format == config.JSON:
 		v.escalations.Note(entry)
@@ -139,36 +151,6 @@ func (v *turnView) message(frame event.Frame) []byte {
 		return v.reads.Apply(frame)
 	}
 	return frame.Message
-}
-
-// printResult ends the formats that print the whole answer.
-func (v *turnView) printResult(ctx context.Context, turn *parley.Turn) error {
-	if v.format != config.Events && v.format != config.Quiet {
-		return nil
-	}
-	result, err := turn.Wait(ctx)
-	if result.EndedAt.IsZero() {
-		return err
-	}
-	if v.format == config.Events {
-		return v.printJSON(struct {
-			Type string `json:"type"`
-			*event.Result
-		}{"result", &result})
-	}
-	text := result.Text
-	if isTerminal(os.Stdout) {
-		text = terminal.Clean(text)
-	}
-	if text != "" || result.Err == nil {
-		_, _ = v.out.WriteString(strings.TrimSuffix(text, "\n")) // Flush reports a failure
-		_ = v.out.WriteByte('\n')
-	}
-	err = v.out.Flush()
-	if used := result.Usage; used.TotalTokens+used.InputTokens+used.OutputTokens > 0 {
-		v.warnf("tokens: input=%d output=%d total=%d", used.InputTokens, used.OutputTokens, used.TotalTokens)
-	}
-	return err
 }
 
 // verdict turns a result into the run's ending. A failure that the output already

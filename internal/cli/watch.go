@@ -22,7 +22,7 @@ func (a *app) watchCommand() *cobra.Command {
 		}
 		view := a.newTurnView(ctx, true)
 		defer view.close()
-		options.Frames = a.format == config.JSON
+		options.Frames = view.wantsFrames()
 		order := acpxjson.NewWatch(options.After)
 		options.After = order.After
 		for entry, err := range session.Watch(ctx, &options) {
@@ -51,6 +51,9 @@ func (v *turnView) printWatched(entry event.Entry, order *acpxjson.Watch) (err e
 		err = v.printLines(order.Add(entry))
 	case config.Quiet:
 		if text, ok := entry.Event.(event.Text); ok {
+			if text.Replace {
+				text.Text = "\n" + text.Text
+			}
 			_, err = v.out.WriteString(terminal.Clean(text.Text))
 		} else if _, ends := event.Ending(entry.Event); ends {
 			err = v.out.WriteByte('\n')

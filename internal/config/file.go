@@ -3,8 +3,6 @@ package config
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,26 +129,6 @@ func WriteFile(path string, file File) error {
 	return save(path, append(text, '\n'))
 }
 
-func save(path string, data []byte) error {
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
-	var draft *os.File
-	if err == nil {
-		draft, err = os.CreateTemp(filepath.Dir(path), ".draft")
-	}
-	if err == nil {
-		defer os.Remove(draft.Name())
-		_, err = draft.Write(data)
-		err = errors.Join(err, draft.Sync(), draft.Close())
-	}
-	if err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return fault.New(fault.Storage, "cannot write %s: %w", path, err).Fix("check the folder's permissions and free space")
-	}
-	return nil
-}
-
 // ReadMCP reads a file that has the key mcpServers alone.
 func ReadMCP(path string) ([]MCPServer, error) {
 	text, err := ReadTextFile(path, largestFile)
@@ -184,22 +162,6 @@ func ReadPolicy(source, dir string) (policy permission.Policy, err error) {
 	}
 	err = DecodeJSON(name, text, &rules)
 	return permission.Policy{AutoDeny: rules.AutoDeny, AutoApprove: rules.AutoApprove, Escalate: rules.Escalate, Default: permission.Action(rules.Default)}, err
-}
-
-// Resolve takes a relative path to be in dir.
-func Resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
-// FollowLinks resolves the links in a path, if it exists.
-func FollowLinks(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
 }
 
 func checkServers(path string, text []byte, servers []MCPServer) error {

@@ -84,12 +84,15 @@ func oneOf[T ~string](target *T, text []byte, allowed ...T) error {
 	return fmt.Errorf("use %s or %s", strings.Join(names[:last], ", "), names[last])
 }
 
-// Seconds is a span of time that is not negative.
+// Seconds is a span of time that is not negative. As text it may have a unit, as in 5m.
 type Seconds float64
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Seconds) UnmarshalText(text []byte) error {
 	value, err := strconv.ParseFloat(string(text), 64)
+	if span, notSpan := time.ParseDuration(string(text)); notSpan == nil {
+		value, err = span.Seconds(), nil
+	}
 	if err != nil || !(value >= 0 && value < time.Duration(math.MaxInt64).Seconds()) {
 		return errors.New("use a number of seconds, 0 or more")
 	}

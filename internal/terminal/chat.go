@@ -235,7 +235,7 @@ func (c *chat) send(text string) error {
 	c.printer.update(func() { c.own = append(c.own, turn) })
 	c.work.Go(func() {
 		// The watch prints the turn. Reading it here too replaces an owner that dies.
-		for _, err := range turn.Events(c.ctx) {
+		for _, err := range turn.Watch(c.ctx, nil) {
 			if c.report(err); err != nil {
 				return
 			}

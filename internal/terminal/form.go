@@ -3,7 +3,6 @@ package terminal
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-acp/parley/event"
@@ -23,6 +23,8 @@ import (
 type field struct {
 	name     string
 	required bool
+	// numbered says that the options were shown in a numbered list.
+	numbered bool
 
 	Type        string         `json:"type"`
 	Title       string         `json:"title"`
@@ -48,6 +50,11 @@ type option struct {
 
 // parseForm returns a schema's fields in the agent's order.
 func parseForm(schema jsontext.Value) (fields []field, err error) {
+	defer func() {
+		if err != nil {
+			err = fault.Wrap(fault.Protocol, err, "the agent's form cannot be read")
+		}
+	}()
 	var form struct {
 		Properties jsontext.Value `json:"properties"`
 		Required   []string       `json:"required"`
@@ -106,8 +113,11 @@ func (f *field) parse(typed string) (jsontext.Value, error) {
 	case f.Type == "number" || f.Type == "integer":
 		return f.parseNumber(typed)
 	case f.Type == "array":
-		var values []string
-		for item := range strings.SplitSeq(typed, ",") {
+		var items, values []string
+		if codec.Unmarshal([]byte(typed), &items) != nil {
+			items = strings.Split(typed, ",")
+		}
+		for _, item := range items {
 			value, err := f.pick(strings.TrimSpace(item))
 			if err != nil {
 				return nil, err
@@ -160,13 +170,17 @@ func (f *field) pick(typed string) (string, error) {
 	if len(options) == 0 {
 		return typed, nil
 	}
-	if n, err := strconv.Atoi(typed); err == nil && n >= 1 && n <= len(options) {
+	if n, err := strconv.Atoi(typed); f.numbered && err == nil && n >= 1 && n <= len(options) {
 		return options[n-1].Value, nil
 	}
-	for _, o := range options {
-		if typed != "" && (strings.EqualFold(typed, o.Value) || strings.EqualFold(typed, o.Title)) {
+	values := make([]string, len(options))
+	for i, o := range options {
+		if values[i] = o.Value; typed != "" && (strings.EqualFold(typed, o.Value) || strings.EqualFold(typed, o.Title)) {
 			return o.Value, nil
 		}
+	}
+	if !f.numbered {
+		return "", errors.New("use one of " + strings.Join(values, ", "))
 	}
 	return "", fmt.Errorf("type a number from 1 to %d", len(options))
 }
@@ -187,25 +201,31 @@ func (f *field) label() string {
 	return CleanLine(label) + ":"
 }
 
-// fillIn asks for each field of a question, or for consent if it has none.
-func (p *Printer) fillIn(ctx context.Context, request event.Request) (event.Answer, error) {
+// FillIn answers a question with a text for each field, read as one typed into its form is.
+func FillIn(request *event.Request, given map[string]string) (event.Answer, error) {
 	fields, err := parseForm(request.Schema)
 	if err != nil {
-		p.remark(red, "The agent's form cannot be read, so it is declined.")
-		return event.Answer{}, fault.Wrap(fault.Protocol, err, "the agent's form cannot be read")
+		return event.Answer{}, err
 	}
-	if len(fields) == 0 {
-		label := "Accept?"
-		if request.URL != "" {
-			label = "Will you open this page?"
-		}
-		if picked, err := p.choose(ctx, label, choice{'y', "yes"}, choice{'n', "no"}); picked != 'y' {
-			return event.Answer{Verdict: event.Deny}, err
+	for name := range given {
+		if !slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) {
+			return event.Answer{}, fault.New(fault.Invalid, "the question has no field %q", name).Fix("`parley approvals` shows its form")
 		}
 	}
+	return accept(request, fields, func(f *field) (jsontext.Value, error) {
+		value, err := f.parse(given[f.name])
+		if err != nil {
+			return nil, fault.New(fault.Invalid, "bad value for the field %q", f.name).Fix("%v", err)
+		}
+		return value, nil
+	})
+}
+
+// accept makes the answer from each field's value.
+func accept(request *event.Request, fields []field, valueOf func(*field) (jsontext.Value, error)) (_ event.Answer, err error) {
 	content := map[string]jsontext.Value{}
 	for _, f := range fields {
-		value, err := p.askField(ctx, &f)
+		value, err := valueOf(&f)
 		if err != nil {
 			return event.Answer{}, err
 		}
@@ -215,35 +235,7 @@ func (p *Printer) fillIn(ctx context.Context, request event.Request) (event.Answ
 	}
 	answer := event.Answer{Verdict: event.AllowOnce}
 	if request.URL == "" {
-		answer.Content, err = codec.Marshal(content)
+		answer.Content, err = json.Marshal(content, codec.Options(), json.Deterministic(true))
 	}
 	return answer, err
-}
-
-func (p *Printer) askField(ctx context.Context, f *field) (jsontext.Value, error) {
-	if f.Description != "" {
-		p.remark(faint, f.Description)
-	}
-	for i, o := range f.options() {
-		p.remark("", strings.TrimSuffix(fmt.Sprintf("%d. %s: %s", i+1, cmp.Or(o.Title, o.Value), o.Description), ": "))
-	}
-	for {
-		typed, err := p.readLine(ctx, f.label())
-		if err != nil {
-			return nil, err
-		}
-		value, problem := f.parse(typed)
-		if problem == nil {
-			return value, nil
-		}
-		p.remark(red, problem.Error()+" (Esc declines)")
-	}
-}
-
-func (p *Printer) remark(style style, text string) {
-	p.update(func() {
-		for _, row := range p.screen.hanging("", " ", style, Clean(text)) {
-			p.screen.commit(row)
-		}
-	})
 }

@@ -69,6 +69,7 @@ func TestFormFields(t *testing.T) {
 		{"Y": "true", "no": "false", "maybe": "type y or n"},
 	} {
 		for answer, want := range answers {
+			fields[i].numbered = true
 			value, err := fields[i].parse(answer)
 			if err != nil {
 				value = []byte(err.Error())

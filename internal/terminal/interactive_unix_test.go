@@ -176,6 +176,15 @@ func TestDumbTerminalGetsNoSequences(t *testing.T) {
 	}
 }
 
+func TestInterruptIsAcknowledged(t *testing.T) {
+	c := newDesk(t).start("sim", "exec", "/say begun\n/hang")
+	c.sees("^begun")
+	if err := c.cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	c.sees(`Cancelling; Ctrl\+C again`)
+}
+
 func TestPlaceInTheQueue(t *testing.T) {
 	d := newDesk(t)
 	session := d.session()

@@ -5,3 +5,5 @@ package terminal
 import "golang.org/x/sys/unix"
 
 const getTermios, setTermios = unix.TIOCGETA, unix.TIOCSETA
+
+const countUnread = 0x4004667f // FIONREAD, which package unix lacks here

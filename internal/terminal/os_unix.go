@@ -53,6 +53,11 @@ func readInput(ctx context.Context, in *os.File, buffer []byte) (int, error) {
 	return 0, ctx.Err()
 }
 
+func pipeHasInput(in *os.File) bool {
+	unread, _ := unix.IoctlGetInt(int(in.Fd()), countUnread)
+	return unread != 0
+}
+
 func discardInput(in *os.File) {
 	for buffer := make([]byte, 4096); ; {
 		if ready, _ := readable(in, 0); !ready {

@@ -44,3 +44,6 @@ func interruptSelf() { _ = windows.GenerateConsoleCtrlEvent(windows.CTRL_C_EVENT
 
 // suspend does nothing, as Windows has no job control.
 func suspend() {}
+
+// pipeHasInput cannot tell without reading.
+func pipeHasInput(*os.File) bool { return false }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/parley-acp/parley/event"
+	"github.com/parley-acp/parley/internal/acpxjson"
 )
 
 // The limits on a tool's output, which are acpx's.
@@ -25,14 +26,23 @@ type plain struct {
 }
 
 func (p *plain) print(entry event.Entry) {
+	if p.showPrompts && p.markTurn(entry) {
+		return
+	}
 	switch ev := entry.Event.(type) {
+	case event.Frame:
+		if method := acpxjson.RequestMethod(ev.Message); method != "" && method != "session/prompt" {
+			p.block("[client] " + CleanLine(method) + " (running)")
+		}
 	case event.Text:
-		if p.thinking {
+		if ev.Replace {
+			p.block("[revised]")
+		} else if p.thinking {
 			p.endLine()
 		}
 		p.write(p.cleaner.clean(ev.Text))
 	case event.Thinking:
-		if !p.thinking {
+		if !p.thinking || ev.Replace {
 			p.beginBlock()
 			p.write("[thinking] ")
 			p.thinking = true
@@ -40,8 +50,6 @@ func (p *plain) print(entry event.Entry) {
 		p.write(strings.ReplaceAll(p.cleaner.clean(ev.Text), "\n", "\n           "))
 	case event.Content:
 		p.block("[content] " + CleanLine(cmp.Or(ev.Block.MIMEType, event.PlainText([]event.Block{ev.Block}))))
-	case event.Started:
-		p.user("[user] ", p.prompt(entry.TurnID))
 	case event.UserMessage:
 		if p.showPrompts {
 			p.user("[user] ", event.PlainText(ev.Content))
@@ -78,20 +86,36 @@ func (p *plain) print(entry event.Entry) {
 	case event.Cancelled:
 		p.block("[done] cancelled")
 	case event.Withdrawn:
-		if p.showPrompts {
-			p.user("[withdrawn] ", p.prompt(entry.TurnID))
-		} else {
-			p.block("[done] cancelled")
-		}
+		p.block("[done] cancelled")
 	case event.Failed:
-		p.user("[user] ", p.prompt(entry.TurnID))
 		if ev.StopReason != "" {
 			p.block("[done] " + CleanLine(ev.StopReason))
 		}
-		if p.endLine(); p.showPrompts && ev.Err != nil {
-			p.block("[error] " + CleanLine(string(ev.Err.Code)+": "+ev.Err.Error()))
-		}
+		p.endLine()
 	}
+}
+
+// markTurn prints, for a watcher, an entry that starts or ends a turn, and reports
+// whether it was one.
+func (p *plain) markTurn(entry event.Entry) bool {
+	mark := func(word string) {
+		p.block(CleanLine("[" + entry.TurnID + "] " + word + " cursor=" + string(entry.Cursor)))
+	}
+	outcome, ends := event.Ending(entry.Event)
+	if !ends && entry.Event.Type() != event.TypeStarted {
+		return false
+	}
+	if !ends {
+		mark("started")
+	}
+	p.user("[user] ", p.prompt(entry.TurnID))
+	if detail := outcome.StopReason; ends {
+		if outcome.Err != nil && outcome.Status == event.StatusFailed {
+			detail = outcome.Err.Error()
+		}
+		mark(strings.TrimSuffix(string(outcome.Status)+": "+detail, ": "))
+	}
+	return true
 }
 
 // write leaves any error in the buffer, for the printer to report.

@@ -28,8 +28,8 @@ type Options struct {
 	In *os.File
 	// SuppressReads hides the contents of files that the agent read.
 	SuppressReads bool
-	// ShowPrompts also prints each turn's prompt and error, for a reader who did
-	// not submit it.
+	// ShowPrompts also prints each turn's prompt and error, and in plain text its
+	// id and cursors, for a reader who did not submit it.
 	ShowPrompts bool
 }
 
@@ -108,6 +108,13 @@ func writeError(w *bufio.Writer) error {
 func (p *Printer) Waiting(label string) {
 	if p.rich != nil {
 		p.update(func() { p.rich.wait(CleanLine(label)) })
+	}
+}
+
+// Stopping says that the turn has been told to stop, for an agent that is slow to.
+func (p *Printer) Stopping() {
+	if p.rich != nil {
+		p.update(func() { p.rich.stopping = true })
 	}
 }
 

@@ -169,3 +169,24 @@ func BenchmarkPrintToAPipe(b *testing.B) {
 		_ = printer.Print(entry)
 	}
 }
+
+func TestFillInChecksEachField(t *testing.T) {
+	request := &event.Request{Schema: []byte(`{"properties":{
+		"size":{"type":"string","enum":["2","1"]},"tags":{"type":"array","items":{"enum":["a,b","c"]}},"count":{"type":"integer","maximum":9}}}`)}
+	answer, err := terminal.FillIn(request, map[string]string{"size": "1", "tags": `["a,b"]`})
+	if want := `{"size":"1","tags":["a,b"]}`; err != nil || string(answer.Content) != want {
+		t.Errorf("got %s, %v, want %s", answer.Content, err, want)
+	}
+	for name, want := range map[string]string{"size": "use one of 2, 1", "count": "the most is 9", "colour": "no field"} {
+		if _, err := terminal.FillIn(request, map[string]string{name: "10"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s=10 gave %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestRevisedTextIsMarked(t *testing.T) {
+	got := printed(t, terminal.Options{}, event.Text{Text: "draft", MessageID: "m"}, event.Text{Text: "final", MessageID: "m", Replace: true})
+	if want := "draft\n\n[revised]\nfinal\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -42,7 +42,8 @@ type rich struct {
 	// previewed has the operations whose diff a question has shown.
 	previewed map[string]bool
 	// started is zero outside a turn.
-	started time.Time
+	started  time.Time
+	stopping bool
 	// label is what the spinner says outside a turn, and since when.
 	label string
 	since time.Time
@@ -58,9 +59,9 @@ func (r *rich) print(entry event.Entry) {
 	}
 	switch ev := entry.Event.(type) {
 	case event.Text:
-		r.stream(answerBlock, "", ev.Text)
+		r.stream(answerBlock, "", ev)
 	case event.Thinking:
-		r.stream(thoughtBlock, faint, ev.Text)
+		r.stream(thoughtBlock, faint, event.Text(ev))
 	case event.Content:
 		r.block(answerBlock, r.paint(faint, CleanLine(event.PlainText([]event.Block{ev.Block}))))
 	case event.Queued:
@@ -106,7 +107,11 @@ func (r *rich) wait(label string) {
 	r.label = label
 }
 
-func (r *rich) stream(kind blockKind, base style, chunk string) {
+func (r *rich) stream(kind blockKind, base style, piece event.Text) {
+	if piece.Replace {
+		r.block(noteBlock, r.paint(faint, "Revised:"))
+	}
+	chunk := piece.Text
 	if r.last != kind {
 		if chunk = strings.TrimLeft(chunk, "\n"); chunk == "" {
 			return

@@ -149,6 +149,9 @@ func (r *rich) footer() (rows []string) {
 	if !r.started.IsZero() {
 		label, since = "Working", r.started
 	}
+	if r.stopping && label != "" {
+		label = "Cancelling; Ctrl+C again leaves at once"
+	}
 	if elapsed := time.Since(since); label != "" && elapsed >= frameInterval {
 		if elapsed >= time.Second {
 			label += " · " + duration(elapsed.Truncate(time.Second))

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-acp/parley/event"
-	"github.com/parley-acp/parley/internal/codec"
+	"github.com/parley-acp/parley/internal/acpxjson"
 )
 
 // keptOutput is how much of the end of a command's output is kept for display.
@@ -106,13 +106,12 @@ func (t *transcript) output(op event.Operation) string {
 	return strings.Join(parts, "\n")
 }
 
-// rawText is a JSON string's text, or any other value's JSON.
+// rawText shows a JSON value, unless it is an empty object.
 func rawText(value jsontext.Value) string {
-	var text string
-	if codec.Unmarshal(value, &text) == nil || string(value) == "{}" {
-		return text
+	if string(value) == "{}" {
+		return ""
 	}
-	return string(value)
+	return acpxjson.TextOf(value)
 }
 
 func diffsOf(op event.Operation) (diffs []event.Diff) {
