@@ -40,7 +40,15 @@ func (a *app) placement(context.Context) (parley.Placement, error) {
 
 func (a *app) workerCommand() *cobra.Command {
 	var options fleet.WorkerOptions
-	cmd := command("worker", "Serve this machine's sessions to a fleet", func(ctx context.Context, _ []string) error { return a.runWorker(ctx, options) })
+	var cmd *cobra.Command
+	cmd = command("worker", "Serve this machine's sessions to a fleet", func(ctx context.Context, _ []string) error {
+		for _, flag := range flagsUnder(cmd.Root(), flagsPermissions) {
+			if flag.Changed {
+				return usage("a worker takes no --%s: each client chooses its own turns' permissions", flag.Name).Fix("bound them with --ceiling")
+			}
+		}
+		return a.runWorker(ctx, options)
+	})
 	cmd.Long = "Dials out to NATS and serves the sessions that are under its roots and use an allowed agent, until it is interrupted. " +
 		"They are this machine's ordinary sessions, and go on without it."
 	cmd.Example = "parley worker --name build1 --root ~/src --allow-agent claude --allow-agent codex\nparley --host build1 --cwd /home/me/src/app claude 'run the tests'"
@@ -59,8 +67,6 @@ func (a *app) runWorker(ctx context.Context, options fleet.WorkerOptions) error 
 		return usage("a worker needs --name, --root and --allow-agent").Fix("see `parley worker --help`")
 	case a.remote():
 		return usage("a worker serves the machine that it runs on").Fix("name it with --name, not --host")
-	case len(a.flags.permissionModes()) > 0:
-		return usage("each client chooses its own turns' permissions").Fix("bound them with --ceiling %s", a.flags.permissionModes()[0])
 	}
 	for i, root := range options.Roots {
 		if root != "" {
@@ -86,14 +92,11 @@ func (a *app) listHosts(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	rows, names := row("HOST", "RUNNING", "BUSY", "SESSIONS", "CEILING", "AGENTS", "ROOTS"), ""
+	var text, names lines
 	for _, host := range hosts {
-		names += host.Name + "\n"
-		rows += row(host.Name, strconv.Itoa(host.Running), strconv.Itoa(host.Busy), strconv.Itoa(host.Sessions), string(host.Ceiling),
+		names.add(host.Name)
+		text.add(host.Name, strconv.Itoa(host.Running), strconv.Itoa(host.Busy), strconv.Itoa(host.Sessions), string(host.Ceiling),
 			strings.Join(host.Agents, ","), strings.Join(host.Roots, ","))
 	}
-	if len(hosts) == 0 {
-		return a.print(hosts, "No worker is running.\n", "")
-	}
-	return a.print(hosts, aligned(rows), names)
+	return a.print(hosts, text.table("No worker is running.", "HOST", "RUNNING", "BUSY", "SESSIONS", "CEILING", "AGENTS", "ROOTS"), names.String())
 }

@@ -79,7 +79,8 @@ func (a *app) beginHistory(head acpxjson.History, total int) (printEntry func(ac
 	}
 	fmt.Fprintf(a.out, "session: %s (%d/%d shown)\n", terminal.CleanLine(head.RecordID), head.Count, total)
 	return func(entry acpxjson.HistoryEntry) error {
-		_, err := a.out.WriteString(row(entry.Timestamp, entry.Role, entry.Text))
-		return err
+		fmt.Fprintf(a.out, "%s\t%s\t", orDash(entry.Timestamp), entry.Role)
+		_, _ = a.out.WriteString(terminal.CleanLine(entry.Text)) // row would copy a long one twice
+		return a.out.WriteByte('\n')
 	}, ending, nil
 }

@@ -113,7 +113,7 @@ func (a *app) wholeRecord(ctx context.Context, listed *state.Info) *acpxjson.Rec
 		var info state.Info
 		if info, err = session.Info(ctx); err == nil {
 			record := acpxjson.NewRecord(&info)
-			if _, err = record.Include(wholeHistory(ctx, session), acpxjson.ShownMessages); err == nil {
+			if _, err = record.Include(a.wholeHistory(ctx, session), acpxjson.ShownMessages); err == nil {
 				return &record
 			}
 		}

@@ -28,7 +28,7 @@ func (a *app) show(ctx context.Context, name string) error {
 	if a.wantsJSON() {
 		messages = acpxjson.ShownMessages
 	}
-	entries, err := r.Include(wholeHistory(ctx, session), messages)
+	entries, err := r.Include(a.wholeHistory(ctx, session), messages)
 	if err != nil {
 		return err
 	}
@@ -47,8 +47,18 @@ func (a *app) show(ctx context.Context, name string) error {
 	), "")
 }
 
-func wholeHistory(ctx context.Context, session *parley.Session) iter.Seq2[event.Entry, error] {
-	return session.Watch(ctx, &parley.WatchOptions{NoFollow: true, Frames: true})
+// wholeHistory is what a record is made from.
+func (a *app) wholeHistory(ctx context.Context, session *parley.Session) iter.Seq2[event.Entry, error] {
+	return func(yield func(event.Entry, error) bool) {
+		for entry, err := range session.Watch(ctx, &parley.WatchOptions{NoFollow: true, Frames: true}) {
+			if a.flags.suppressReads {
+				entry.Event = acpxjson.WithoutReads(entry.Event)
+			}
+			if !yield(entry, err) {
+				return
+			}
+		}
+	}
 }
 
 // onlyEdits keeps the tool calls that have a diff, so that a view holds nothing else.
