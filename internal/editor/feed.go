@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/event"
@@ -132,9 +131,9 @@ func (f *feed) apply(ctx context.Context, entry event.Entry) {
 	}
 	switch ev := entry.Event.(type) {
 	case event.Text:
-		f.chunk("agent_message_chunk", ev.MessageID, textBlock(ev.Text))
+		f.say("agent_message_chunk", ev)
 	case event.Thinking:
-		f.chunk("agent_thought_chunk", ev.MessageID, textBlock(ev.Text))
+		f.say("agent_thought_chunk", event.Text(ev))
 	case event.Content:
 		f.chunk("agent_message_chunk", "", ev.Block)
 	case event.UserMessage:
@@ -228,9 +227,9 @@ func (f *feed) end(turnID string, outcome event.Outcome) {
 }
 
 // isPlainDenial tells a refusal, which is no error to the person who made it, from
-// an agent that acted without asking, which has the same code.
+// an agent that acted without asking.
 func isPlainDenial(failure *fault.Error) bool {
-	return failure != nil && errors.Is(failure, fault.PermissionDenied) && strings.HasPrefix(failure.Message, "permission was denied")
+	return failure != nil && errors.Is(failure, fault.PermissionDenied) && !errors.Is(failure, fault.RanUnasked)
 }
 
 func (f *feed) showUsage(usage event.Usage) {
@@ -242,6 +241,14 @@ func (f *feed) showUsage(usage event.Usage) {
 		f.usage = next
 		f.send(next)
 	}
+}
+
+// say starts a paragraph for text that replaces a message, since version 1 can take nothing back.
+func (f *feed) say(kind string, piece event.Text) {
+	if piece.Replace && piece.Text != "" {
+		piece.Text = "\n\n" + piece.Text
+	}
+	f.chunk(kind, piece.MessageID, textBlock(piece.Text))
 }
 
 func (f *feed) chunk(kind, messageID string, blocks ...event.Block) {

@@ -12,6 +12,7 @@ import (
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
@@ -51,19 +52,14 @@ func (s *server) grantsAll() bool {
 	return len(p.AutoDeny)+len(p.Escalate) == 0 && p.Decide(event.Operation{}) == permission.Approve && len(p.AutoApprove) == 0
 }
 
-// mayLoosen is true of any mode, since a chosen mode follows the agent when a
-// prompt changes it, and of the agent's own options, whose meaning is unknown.
-func (s *server) mayLoosen(setting state.Setting) bool {
-	return !s.grantsAll() && setting.Key != event.KeyModel && setting.Key != event.KeyEffort
-}
+func (s *server) mayLoosen(setting state.Setting) bool { return !s.grantsAll() && setting.MayLoosen() }
 
-// agentNamed accepts a name alone: no command, and no version to be installed.
-func (s *server) agentNamed(ctx context.Context, name string) (agent.Ref, error) {
-	if strings.Contains(name, "@") || !s.Registry.Known(name) {
-		return agent.Ref{}, fault.New(fault.Forbidden, "%q is not the name of a known agent", name).
-			Fix("use a name such as claude, codex or sim, with no version, path or arguments")
+// checkPrompt refuses what an agent would act on without asking the policy.
+func (s *server) checkPrompt(spec *parley.Spec, prompt parley.Prompt) error {
+	if s.grantsAll() {
+		return nil
 	}
-	return s.Registry.Lookup(ctx, name)
+	return cmp.Or(guest.CheckCommands(spec.Launch.Identity(), prompt), guest.Roots{s.Spec.Dir}.CheckFiles(spec.Dir, prompt))
 }
 
 // nameOf is the name by which a caller can prompt an agent, or "".
@@ -73,7 +69,7 @@ func (s *server) nameOf(ctx context.Context, identity string) string {
 		names = append(names, slices.Sorted(maps.Keys(s.Registry.Overrides))...)
 	}
 	for _, name := range names {
-		if ref, err := s.agentNamed(ctx, name); err == nil && ref.Identity() == identity {
+		if ref, err := guest.Agent(ctx, s.Registry, name); err == nil && ref.Identity() == identity {
 			return name
 		}
 	}

@@ -78,7 +78,7 @@ func finished(session *parley.Session, turn *parley.Turn, result event.Result) s
 // current reads a turn without waiting.
 func current(ctx context.Context, session *parley.Session, turn *parley.Turn) (standing, error) {
 	s := standing{report: report{turnRef: turnRef{session.ID(), turn.ID()}, Status: string(state.TurnQueued)}}
-	var text strings.Builder
+	var said []event.Text
 	var open []event.Request
 	for entry, err := range turn.Watch(ctx, &parley.WatchOptions{NoFollow: true}) {
 		if err != nil {
@@ -88,7 +88,10 @@ func current(ctx context.Context, session *parley.Session, turn *parley.Turn) (s
 		case event.Started:
 			s.Status = "running"
 		case event.Text:
-			text.WriteString(ev.Text)
+			if ev.Replace {
+				said = slices.DeleteFunc(said, func(piece event.Text) bool { return piece.MessageID == ev.MessageID })
+			}
+			said = append(said, ev)
 		case event.PermissionRequested:
 			open = append(open, ev.Request)
 		case event.PermissionResolved:
@@ -105,6 +108,10 @@ func current(ctx context.Context, session *parley.Session, turn *parley.Turn) (s
 			result, _ := turn.Wait(ctx) // it has all been read, and the error is in the result
 			return finished(session, turn, result), nil
 		}
+	}
+	var text strings.Builder
+	for _, piece := range said {
+		text.WriteString(piece.Text)
 	}
 	if s.text = text.String(); len(open) > 0 && open[0].Audience != "" {
 		s.Status, s.WaitingFor = string(state.Waiting), open[0].Title

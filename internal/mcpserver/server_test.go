@@ -183,7 +183,7 @@ func TestPromptFollowUpAndList(t *testing.T) {
 	r.ok("result", first.turn("full", true), `"answer":"lookingfound"`)
 	r.ok("prompt", prompt("/history"), "/say looking", first.SessionID)
 	must(0, os.Mkdir(r.path("sub"), 0o700))
-	r.ok("prompt", prompt("/say hi", "agent", "own", "directory", "sub"), `"answer":"hi"`)
+	r.ok("prompt", prompt("hi", "agent", "own", "directory", "sub"), `"status":"completed"`)
 	r.ok("sessions", nil, `"agent":"own"`, `"directory":"sub"`, `"agent":"sim"`, `"turns":2`)
 	r.refused("prompt", prompt("/say partial\n/error"), `"status":"failed"`, `"answer":"partial"`, "Simulated error")
 	r.refused("prompt", prompt(" "), "empty")
@@ -285,6 +285,9 @@ func TestThePolicyHolds(t *testing.T) {
 	r.ok("prompt", prompt("/fs-read missing.txt"), "-32002")          // granted, and not there
 	r.refused("prompt", prompt("/ask read"), "permission was denied") // it names no place, so it could be any
 	r.refused("prompt", prompt("/unasked b.txt"), "without asking")
+
+	r.refused("prompt", prompt("quote @.."), "may not read")
+	r.refused("prompt", prompt("/logout", "agent", "own"), "command of its own")
 
 	r.theirs(parley.Spec{Name: "wide"})
 	r.refused("prompt", prompt("/write a.txt x", "session", "wide"), "permission was denied")

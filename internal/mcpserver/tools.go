@@ -12,6 +12,7 @@ import (
 	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/codec"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/state"
 )
 
@@ -91,10 +92,13 @@ func (s *server) ensure(ctx context.Context, in promptInput) (session *parley.Se
 	if spec.Name = strings.TrimSpace(in.Session); spec.Name == "" || strings.TrimSpace(in.Prompt) == "" {
 		return nil, fault.New(fault.Invalid, "session and prompt must not be empty")
 	}
-	if spec.Launch, err = s.agentNamed(ctx, in.Agent); err != nil {
+	if spec.Launch, err = guest.Agent(ctx, s.Registry, in.Agent); err != nil {
 		return nil, err
 	}
 	if spec.Dir, err = s.directory(in.Directory); err != nil {
+		return nil, err
+	}
+	if err := s.checkPrompt(&spec, parley.Text(in.Prompt)); err != nil {
 		return nil, err
 	}
 	// Finding it first leaves a session that may be refused as it is.

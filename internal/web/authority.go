@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
@@ -15,8 +17,7 @@ func (s *Server) policy(mode permission.Mode, fallback permission.Fallback) (per
 	policy := s.options.Defaults.Permissions
 	policy.Mode = cmp.Or(mode, policy.Mode, permission.ModeApproveReads)
 	policy.NonInteractive = cmp.Or(fallback, policy.NonInteractive, permission.FallbackWait)
-	widths := []permission.Mode{permission.ModeDenyAll, permission.ModeApproveReads, permission.ModeApproveAll}
-	if policy.Ceiling != "" && slices.Index(widths, mode) > slices.Index(widths, policy.Ceiling) {
+	if mode != "" && mode.Exceeds(policy.Ceiling) {
 		return policy, beyondLimit(string(mode))
 	}
 	if mode == permission.ModeDenyAll {
@@ -28,38 +29,32 @@ func (s *Server) policy(mode permission.Mode, fallback permission.Fallback) (per
 // limited reports whether the server's policy denies anything.
 func (s *Server) limited() bool {
 	policy := &s.options.Defaults.Permissions
-	return policy.Ceiling != "" && policy.Ceiling != permission.ModeApproveAll || len(policy.AutoDeny) > 0 || policy.Default == permission.Deny
+	return permission.ModeApproveAll.Exceeds(policy.Ceiling) || len(policy.AutoDeny) > 0 || policy.Default == permission.Deny
 }
 
 func beyondLimit(what string) error {
 	return fault.New(fault.Forbidden, "%s is beyond this server's permissions", what).Fix("do it from a terminal, or start `parley serve` with no permission flag")
 }
 
-// checkSetting refuses what could stop the agent from asking, and so put it out
-// of the policy's reach. Any of an agent's own options might.
+// checkSetting refuses what could put the agent out of the policy's reach.
 func (s *Server) checkSetting(setting state.Setting) error {
-	if !s.limited() || setting.Key == event.KeyModel || setting.Key == event.KeyEffort || setting.Key == event.KeyMode && asks(setting.Value) {
-		return nil
+	if s.limited() && setting.MayLoosen() {
+		return beyondLimit("the setting " + setting.Key + "=" + setting.Value)
 	}
-	return beyondLimit("the setting " + setting.Key + "=" + setting.Value)
+	return nil
 }
 
-// checkMode refuses a session that another client has put in a mode where it need not ask.
-func (c *call) checkMode() error {
+// checkTurn refuses what the policy would never be asked about. The engine checks
+// the settings too, but only under a ceiling, and a limit may be rules alone.
+func (c *call) checkTurn(prompt parley.Prompt) error {
 	if !c.limited() {
 		return nil
 	}
 	info, err := c.session.Info(c.ctx)
-	for _, setting := range info.Settings {
-		if setting.Key == event.KeyMode && !asks(setting.Value) {
-			return beyondLimit("prompting a session in the mode " + setting.Value)
-		}
+	if at := slices.IndexFunc(info.Settings, state.Setting.MayLoosen); at >= 0 {
+		return beyondLimit("prompting a session with the setting " + info.Settings[at].Key + "=" + info.Settings[at].Value)
 	}
-	return err
-}
-
-func asks(mode string) bool {
-	return slices.Contains([]string{"ask", "default", "plan", "read-only"}, mode)
+	return cmp.Or(err, guest.CheckCommands(info.Agent, prompt))
 }
 
 // checkAnswer holds other clients' turns to the limit too.

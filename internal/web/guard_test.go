@@ -110,6 +110,8 @@ func TestNoCallerExceedsTheServersPermissions(t *testing.T) {
 			c.refuses(403, fault.Forbidden, "POST", "/v1/sessions", `{"agent":"sim","mode":"auto"}`)
 			c.do("PUT", session+"/settings/model", `{"value":"sim-large"}`)
 
+			c.refuses(403, fault.Forbidden, "POST", "/v1/sessions/"+fetch[openedSession](c, "POST", "/v1/sessions", `{"agent":"own"}`).ID+"/turns", `{"prompt":"/logout"}`)
+
 			// Another client, with no limit, opens ways round it.
 			other, err := c.server.options.Runtime.Get(c.ctx, filepath.Base(session), parley.Spec{Permissions: permission.Policy{NonInteractive: permission.FallbackWait}})
 			c.must(err)

@@ -54,7 +54,7 @@ func serve(t *testing.T, options Options) *client {
 	t.Parallel()
 	index := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(index.Close)
-	options.Registry = &agent.Registry{URL: index.URL, CacheDir: t.TempDir()}
+	options.Registry = &agent.Registry{URL: index.URL, CacheDir: t.TempDir(), Overrides: map[string]agent.Ref{"own": {Argv: []string{os.Args[0], "--parley-sim", "--no-storage"}}}}
 	options.Defaults.Dir = t.TempDir()
 	options.Runtime = parleytest.NewRuntime(t, &parley.Options{Registry: options.Registry, Limits: parley.Limits{Prompt: options.PromptLimit}})
 	server, err := Listen(options)

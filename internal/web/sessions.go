@@ -5,12 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
@@ -47,7 +47,7 @@ func listSessions(c *call, _ none) (list sessionList, err error) {
 	query := c.request.URL.Query()
 	options := parley.ListOptions{Spec: parley.Spec{Agent: query.Get("agent")}, Cursor: query.Get("cursor")}
 	if query.Has("agent") {
-		if err := c.checkAgent(options.Spec.Agent); err != nil {
+		if _, err := guest.Agent(c.ctx, c.options.Registry, options.Spec.Agent); err != nil {
 			return list, err
 		}
 	}
@@ -78,13 +78,6 @@ func (c *call) directory(dir string) string {
 	return filepath.Join(c.options.Defaults.Dir, dir)
 }
 
-func (c *call) checkAgent(name string) error {
-	if strings.Contains(name, "@") || !c.options.Registry.Known(name) {
-		return fault.New(fault.Invalid, "%.80q is not a known agent", name).Fix("use an id from GET /v1/agents; a command line or a version is not accepted")
-	}
-	return nil
-}
-
 type sessionRequest struct {
 	Agent  string `json:"agent,omitempty"`
 	Dir    string `json:"cwd,omitempty"`
@@ -102,7 +95,7 @@ type openedSession struct {
 func openSession(c *call, request sessionRequest) (_ openedSession, err error) {
 	runtime, spec := c.options.Runtime, c.options.Defaults
 	scope := parley.Spec{Agent: cmp.Or(request.Agent, spec.Agent), Dir: c.directory(request.Dir), Name: request.Name}
-	if err := c.checkAgent(scope.Agent); err != nil {
+	if _, err := guest.Agent(c.ctx, c.options.Registry, scope.Agent); err != nil {
 		return openedSession{}, err
 	}
 	open := runtime.Start

@@ -42,7 +42,7 @@ type acceptedTurn struct {
 func startTurn(c *call, request turnRequest) (acceptedTurn, error) {
 	policy, err := c.policy(request.Permissions, request.NonInteractive)
 	if err == nil {
-		err = c.checkMode()
+		err = c.checkTurn(request.prompt())
 	}
 	if err != nil {
 		return acceptedTurn{}, err
