@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/parley-acp/parley"
+	"github.com/parley-acp/parley/event"
 )
 
 func TestBrowserByKeyboard(t *testing.T) {
@@ -111,6 +112,55 @@ func TestBrowserControls(t *testing.T) {
 	p.shows("#notice", "closed")
 	p.check(p.rt.Delete(p.ctx, session.ID()))
 	p.shows("#welcome", "Join a conversation")
+}
+
+func TestBrowserNoticesSteeringAndAttachments(t *testing.T) {
+	p := newWebPage(t)
+	session := p.session("work")
+	p.open(session)
+	p.prompt("/think Hm.\n/notice Compacting <b>now</b>\n/say Working.\n/wait")
+	p.shows(".note", "Compacting <b>now</b>")
+	p.shows("#steer", "Steer")
+	p.keys("shorter")
+	p.click("#steer")
+	p.shows(".assistant_message", "steered: shorter")
+	p.await(`one('#steer').hidden + ' ' + all('.entry').slice(0, 4).map((e) => e.classList[1])`, "true user_message,assistant_thought,notice,assistant_message")
+	_, err := session.Run(p.ctx, parley.Text("/flaky 1"), &parley.TurnOptions{Retries: 1})
+	p.check(err)
+	p.shows(`.note[data-severity=warning]`, "trying again")
+
+	p.evaluate(`(async () => {
+		const files = (...list) => list.reduce((all, file) => (all.items.add(file), all), new DataTransfer());
+		const canvas = new OffscreenCanvas(120, 60);
+		Object.assign(canvas.getContext('2d'), {fillStyle: 'teal'}).fillRect(0, 0, 120, 60);
+		const picture = new File([await canvas.convertToBlob()], 'image.png', {type: 'image/png'});
+		one('#prompt').dispatchEvent(new ClipboardEvent('paste', {clipboardData: files(picture)}));
+		one('#composer').dispatchEvent(new DragEvent('drop', {dataTransfer: files(new File([new Uint8Array([0, 255])], 'a.bin'), new File([''], 'mistake'))}));
+		one('#picker').files = files(new File([new Uint8Array([255, 254, 104, 0, 233, 0])], 'my notes.txt'), new File([new ArrayBuffer(33 << 20)], 'huge')).files;
+		one('#picker').dispatchEvent(new Event('change'));
+	})()`)
+	p.shows("#toasts", "huge is larger than 32 MiB")
+	p.click("#toasts button")
+	p.click(`[aria-label="Remove mistake"]`)
+	p.await(`all('#attachments .clip').map((e) => e.textContent)`, "image.png,a.bin,my notes.txt")
+	waiting := p.start(session, "/wait")
+	p.shows("#steer", "Steer")
+	p.screenshot("attach")
+	p.do(chromedp.EmulateViewport(375, 740))
+	p.await(`all('#composer *').filter((e) => e.getBoundingClientRect().right > 375).length`, "0")
+	p.screenshot("attach-phone")
+	p.do(chromedp.EmulateViewport(1280, 860))
+	_, err = waiting.Cancel(p.ctx)
+	p.check(err)
+	p.prompt("/say got them")
+	p.shows(".assistant_message", "got them")
+	p.shows(".bubble .attachment", "[my notes.txt]")
+	p.await(`one('.bubble img').naturalWidth + ' ' + all('#attachments > *').length`, "120 0")
+	p.screenshot("attached")
+	queued := eventsOf[event.Queued](t, session, "")
+	if sent := queued[len(queued)-1].Prompt; len(sent) != 4 || sent[2].Resource.Blob != "AP8=" || *sent[3].Resource.Text != "hé" {
+		t.Errorf("the prompt is %+v", sent)
+	}
 }
 
 const webAnswer = "## What changed\n\n`Greet` now adds the **comma** and the *exclamation mark*; see [the guide](https://example.com/guide).\n\n" +

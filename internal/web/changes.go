@@ -19,6 +19,9 @@ const (
 	entriesPerEvent = 500
 )
 
+// noticeEntry is a kind of entry that only this stream has.
+const noticeEntry state.EntryKind = "notice"
+
 // changes holds objects that replace those of the same id.
 type changes struct {
 	Entries   []entryChange    `json:"entries,omitempty"`
@@ -32,6 +35,8 @@ type entryChange struct {
 	state.ThreadEntry
 	// Append says that Text follows the text sent before.
 	Append bool `json:"append,omitzero"`
+	// Severity is a notice's.
+	Severity string `json:"severity,omitempty"`
 	// Diffs are a tool call's, and are left out of its content.
 	Diffs []state.Diff `json:"diffs,omitempty"`
 }
@@ -57,7 +62,7 @@ func watchChanges(c *call, out *sender[changes]) error {
 				if !yield(entry, err) {
 					return
 				}
-				if entry.Cursor == after {
+				if batch.addNotice(entry); entry.Cursor == after {
 					batch.dirty = dirty{}
 				}
 				if entry.More || batch.view == nil {
@@ -92,6 +97,8 @@ type changeBatch struct {
 type dirty struct {
 	entries, turns, terminals keySet
 	metadata, usage           bool
+	// notices are those of the entries that the view does not hold.
+	notices map[string]entryChange
 }
 
 // keySet keeps keys in the order of their first addition.
@@ -123,6 +130,19 @@ func (b *changeBatch) note(change state.Change) {
 	case state.UsageUpdated:
 		b.usage = true
 	}
+}
+
+func (b *changeBatch) addNotice(entry event.Entry) {
+	notice, ok := entry.Event.(event.Notice)
+	if !ok || notice.Text == "" || notice.Subagent != "" {
+		return
+	}
+	if b.notices == nil {
+		b.notices = map[string]entryChange{}
+	}
+	id := "notice-" + string(entry.Cursor)
+	b.notices[id] = entryChange{ThreadEntry: state.ThreadEntry{ID: id, Kind: noticeEntry, TurnID: entry.TurnID, Text: notice.Text}, Severity: notice.Severity}
+	b.entries.add(id)
 }
 
 // flush gives only its last event an id, so a client cut off midway gets the whole batch again.
@@ -160,6 +180,9 @@ func (b *changeBatch) flush(cursor event.Cursor) error {
 }
 
 func (b *changeBatch) entry(key string) (entry entryChange) {
+	if notice, ok := b.notices[key]; ok {
+		return notice
+	}
 	entry.ThreadEntry, _ = b.view.Thread.Get(key)
 	entry.Text, entry.Append = unsent(b.sentTexts, key, entry.Text)
 	if op := entry.Operation; op != nil {

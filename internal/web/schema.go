@@ -132,7 +132,7 @@ func values(t reflect.Type) []string {
 	case reflect.TypeFor[state.Delivery]():
 		return texts(state.Sequential, state.Coalesce)
 	case reflect.TypeFor[state.EntryKind]():
-		return texts(state.UserMessage, state.AssistantMessage, state.AssistantThought, state.Plan, state.ToolCall)
+		return texts(state.UserMessage, state.AssistantMessage, state.AssistantThought, state.Plan, state.ToolCall, noticeEntry)
 	}
 	return nil
 }

@@ -38,5 +38,6 @@ export function renderAttachment({ type, data, mimeType = '', uri, name, resourc
     return h('img', { class: 'attachment', alt: name ?? 'Image', src: `data:${mimeType};base64,${data}` });
   }
   const address = uri ?? resource?.uri ?? '';
-  return h('div', { class: 'attachment muted' }, link(address, [`[${name || address || mimeType || type}]`]));
+  const attached = address.startsWith('attachment:') && new URLSearchParams(`name=${address.slice(11)}`).get('name');
+  return h('div', { class: 'attachment muted' }, link(address, [`[${name || attached || address || mimeType || type}]`]));
 }

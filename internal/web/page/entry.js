@@ -24,7 +24,7 @@ export function renderEntry(at, context) {
 
 /** @type {(at: number, context: Context) => Child | Child[]} */
 function renderBody(at, { transcript, dir, choices }) {
-  const { id, kind, text = '', attachments = [], plan = [], operation, diffs = [] } = transcript.entries[at];
+  const { id, kind, text = '', attachments = [], plan = [], operation, diffs = [], severity } = transcript.entries[at];
 
   /** @type {(style: string, open: boolean, summary: Child[], body: () => Child[]) => HTMLElement} */
   const disclosure = (style, open, summary, body) => {
@@ -51,6 +51,8 @@ function renderBody(at, { transcript, dir, choices }) {
     case 'assistant_thought':
       return disclosure('thought', false, [icon('spark'), h('span', {}, 'Thinking'), h('span', { class: 'clip' }, text.slice(0, 200))],
         () => [renderLong(text, choices, `${id} text`, renderMarkdown)]);
+    case 'notice':
+      return h('div', { class: 'note', 'data-severity': severity }, icon('info'), renderLong(text, choices, id));
     case 'plan': {
       const done = plan.filter((step) => step.status === 'completed').length;
       return disclosure('card', true, [icon('plan'), h('span', { class: 'clip' }, 'Plan'), h('span', { class: 'phase' }, `${done} of ${plan.length}`)],

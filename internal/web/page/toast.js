@@ -15,12 +15,17 @@ export async function attempt(action) {
     await action;
     return true;
   } catch (error) {
-    if (error instanceof ApiError && error.code === 'UNAUTHORIZED') return false; // the sign-in dialog says so
-    /** @type {() => void} */
-    const dismiss = () => toast.remove();
-    const toast = h('div', {}, messageOf(error), h('button', { class: 'quiet', 'aria-label': 'Dismiss', click: dismiss }, icon('close')));
-    byId('toasts').append(toast);
-    setTimeout(dismiss, 12_000);
+    // The sign-in dialog tells of a missing token.
+    if (!(error instanceof ApiError && error.code === 'UNAUTHORIZED')) complain(messageOf(error));
     return false;
   }
+}
+
+/** @param {string} message */
+export function complain(message) {
+  /** @type {() => void} */
+  const dismiss = () => toast.remove();
+  const toast = h('div', {}, message, h('button', { class: 'quiet', 'aria-label': 'Dismiss', click: dismiss }, icon('close')));
+  byId('toasts').append(toast);
+  setTimeout(dismiss, 12_000);
 }

@@ -2,7 +2,9 @@
 
 /**
  * @typedef {{code: string, message: string, remedy?: string, cause?: Fault}} Fault
- * @typedef {{type: string, text?: string, data?: string, mimeType?: string, uri?: string, name?: string, resource?: {uri: string, text?: string}}} Block
+ * @typedef {{type: string, text?: string, data?: string, mimeType?: string, uri?: string, name?: string,
+ *   resource?: {uri: string, mimeType?: string, text?: string, blob?: string}}} Block
+ * @typedef {{steering?: boolean, embeddedContext?: boolean}} Capabilities
  * @typedef {{totalTokens?: number, inputTokens?: number, outputTokens?: number, contextUsed?: number, contextSize?: number, cost?: number, currency?: string}} Usage
  * @typedef {{value: string, name: string, description?: string}} Choice
  * @typedef {{id: string, name: string, category?: string, value: string, choices?: Choice[]}} Option
@@ -15,7 +17,7 @@
  *   exit?: {code: number, signal?: string}, append?: boolean}} Terminal
  * @typedef {{content: string, status?: string}} Step
  * @typedef {{id: string, kind: string, turnId?: string, text?: string, attachments?: Block[], plan?: Step[], operation?: Operation,
- *   diffs?: Diff[], append?: boolean}} Entry
+ *   diffs?: Diff[], severity?: string, append?: boolean}} Entry
  * @typedef {{id: string, status: string, stopReason?: string, usage?: Usage, error?: Fault, startedAt?: string, completedAt?: string}} Turn
  * @typedef {{entries?: Entry[], turns?: Turn[], terminals?: Terminal[], metadata?: Metadata, usage?: Usage}} Changes
  * @typedef {{type?: string, title?: string, description?: string, default?: unknown, enum?: string[], const?: string, oneOf?: Schema[], anyOf?: Schema[],
@@ -23,6 +25,6 @@
  * @typedef {{id: string, kind: string, title: string, operation?: Operation, canAlways?: boolean, schema?: Schema, url?: string, audience?: string}} Request
  * @typedef {{id: string, status: string, preview: string}} QueuedTurn
  * @typedef {{id: string, agent: string, cwd: string, name?: string, status: string, createdAt?: string, lastPromptAt?: string, metadata?: Metadata,
- *   activeTurn?: string, queue?: QueuedTurn[], requests?: Request[], usage?: Usage, lastError?: Fault}} Session
+ *   capabilities?: Capabilities, activeTurn?: string, queue?: QueuedTurn[], requests?: Request[], usage?: Usage, lastError?: Fault}} Session
  */
 export {};
