@@ -52,7 +52,7 @@ func TestHostServesFilesAndTerminals(t *testing.T) {
 	rt, spec := inProcess(t), parleytest.Spec(t)
 	spec.Files, spec.Terminals = new(memoryFiles), loudTerminals{workspace.LocalTerminals(spec.Dir)}
 	s := ensure(t, rt, spec)
-	want(t, say(t, s, "/fs-write buffer.txt unsaved\n/fs-read buffer.txt\n/terminal echo said"), "okunsavedsaid loudly\n")
+	want(t, strings.TrimSpace(say(t, s, "/fs-write buffer.txt unsaved\n/fs-read buffer.txt\n/terminal echo said")), "okunsavedsaid loudly")
 	if left, _ := os.ReadDir(spec.Dir); len(left) > 0 {
 		t.Errorf("the disk has %v", left)
 	}

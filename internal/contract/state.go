@@ -2,6 +2,7 @@ package contract
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -38,7 +39,7 @@ func readModels(c *check) {
 	bundles := view.Bundles.List()
 	c.that(len(bundles) == 3 && len(bundles[0].Diffs) == 1 && len(bundles[0].Permissions) == 1 && len(bundles[1].Terminals) == 1, "the bundles are %+v", bundles)
 	terminal := bundles[1].Terminals[0]
-	c.that(terminal.Output == "hi\n" && terminal.OutputLines == 1 && terminal.Exit.Code == 0 && terminal.Status == state.TerminalCompleted &&
+	c.that(terminal.Output == "hi"+shell().newline && terminal.OutputLines == 1 && terminal.Exit.Code == 0 && terminal.Status == state.TerminalCompleted &&
 		!terminal.CompletedAt.IsZero(), "the terminal is %+v", terminal)
 	equal(c, bundles[1].Operation.Target, "echo hi")
 
@@ -82,9 +83,19 @@ func changeOrder(c *check) {
 		"the watcher saw %v", phases)
 }
 
+// dialect is what differs between the systems' shells.
+type dialect struct{ newline, sleep string }
+
+func shell() dialect {
+	if runtime.GOOS == "windows" {
+		return dialect{"\r\n", "ping -n 600 127.0.0.1 >nul"}
+	}
+	return dialect{"\n", "sleep 600"}
+}
+
 func terminals(c *check) {
 	s := c.session()
-	turn := c.start(s, "/run echo started; sleep 600", nil)
+	turn := c.start(s, "/run echo started&& "+shell().sleep, nil)
 	id := await[event.TerminalUpdated](c, turn).ID
 	for terminal := (state.Terminal{}); terminal.Output == ""; {
 		var err error
@@ -94,7 +105,7 @@ func terminals(c *check) {
 	}
 	killed, err := s.Terminal(c.ctx, id, parley.KillTerminal)
 	c.ok(err)
-	c.that(!killed.StopRequestedAt.IsZero() && killed.Output == "started\n", "the killed terminal is %+v", killed)
+	c.that(!killed.StopRequestedAt.IsZero() && killed.Output == "started"+shell().newline, "the killed terminal is %+v", killed)
 	c.finish(turn)
 	_, err = s.Terminal(c.ctx, id, parley.WaitTerminal)
 	_ = c.fails(err, fault.NotFound)

@@ -9,6 +9,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 var (
@@ -46,7 +47,10 @@ func (a *agent) read(ctx context.Context, in io.Reader) error {
 	lines := bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
 		n, err := in.Read(p)
 		if a.deaf.Load() {
-			<-ctx.Done()
+			select {
+			case <-ctx.Done():
+			case <-time.After(math.MaxInt64): // with no timer, the runtime would report a deadlock
+			}
 			return 0, io.EOF
 		}
 		return n, err

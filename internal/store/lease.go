@@ -115,7 +115,7 @@ func (s Store) waitOut(ctx context.Context, id string, lock *flock.Flock) error 
 }
 
 func (s Store) readNote(id string) (note holderNote) {
-	if data, err := os.ReadFile(s.Path(id, "holder")); err == nil {
+	if data, err := readFile(s.Path(id, "holder")); err == nil {
 		_ = codec.Unmarshal(data, &note)
 	}
 	return note
@@ -216,7 +216,7 @@ func (s Store) Remove(ctx context.Context, id string) error {
 	err = os.Remove(s.Path(id, recordFile))
 	lease.Release()
 	if errors.Is(err, fs.ErrNotExist) || err == nil {
-		err = os.RemoveAll(s.Path(id))
+		err = removeFolder(s.Path(id))
 	}
 	return Failure(err)
 }

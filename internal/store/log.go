@@ -35,10 +35,10 @@ func (l *boundedLog) Write(data []byte) (int, error) {
 	if l.size >= logLimit {
 		_ = l.file.Close()
 		l.file, l.size = nil, 0
-		_ = os.Rename(l.path, l.path+".1")
+		_ = renameFile(l.path, l.path+".1")
 	}
 	if l.file == nil {
-		file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		file, err := openFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
 			return 0, err
 		}
@@ -57,7 +57,7 @@ func (l *boundedLog) close() {
 
 // AppendLog opens the log for an owner's own stderr, where a crash would show.
 func (s Store) AppendLog(id string) (*os.File, error) {
-	file, err := os.OpenFile(s.Path(id, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := openFile(s.Path(id, logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, NoSession(id)
 	}
@@ -68,7 +68,7 @@ func (s Store) AppendLog(id string) (*os.File, error) {
 func (s Store) ReadLog(id string) (string, error) {
 	var text []byte
 	for _, name := range []string{logFile + ".1", logFile} {
-		part, err := os.ReadFile(s.Path(id, name))
+		part, err := readFile(s.Path(id, name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", Failure(err)
 		}

@@ -38,3 +38,11 @@ func syncDir(path string) error {
 	defer journal.CrashPoint("after-dir-sync")
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// Here an open file is never in the way.
+var (
+	openFile     = os.OpenFile
+	readFile     = os.ReadFile
+	renameFile   = os.Rename
+	removeFolder = os.RemoveAll
+)

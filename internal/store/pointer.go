@@ -34,7 +34,7 @@ func (s Store) pointer(key Key) string {
 // Lookup returns the id that key last pointed to, or "". That session may have
 // ended or been deleted since.
 func (s Store) Lookup(key Key) (string, error) {
-	id, err := os.ReadFile(s.pointer(key))
+	id, err := readFile(s.pointer(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -116,7 +116,7 @@ func replaceFile(path string, data []byte, durable bool) error {
 		journal.CrashPoint("after-file-sync")
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(draft, path)
+		err = renameFile(draft, path)
 	}
 	if err != nil {
 		_ = os.Remove(draft)
@@ -131,7 +131,7 @@ func (s Store) Read(id string) (record state.Snapshot, err error) {
 		return record, NoSession(id)
 	}
 	path := s.Path(id, recordFile)
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return record, NoSession(id)
 	} else if err != nil {
@@ -164,7 +164,7 @@ func (s Store) IDs() ([]string, error) {
 
 // OpenJournal opens a session's journal for reading.
 func (s Store) OpenJournal(id string) (*os.File, error) {
-	file, err := os.Open(s.Path(id, journalFile))
+	file, err := openFile(s.Path(id, journalFile), os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, NoSession(id)
 	}
@@ -182,6 +182,5 @@ func End(file *os.File) (int64, error) {
 
 // touch tells those who watch the sessions folder that a session has changed.
 func (s Store) touch(id string) {
-	now := time.Now()
-	_ = os.Chtimes(s.Path(id), now, now)
+	_ = os.Chtimes(s.Path(id), time.Time{}, time.Now())
 }
