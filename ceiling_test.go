@@ -1,6 +1,7 @@
 package parley_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/parleytest"
 	"github.com/parley-acp/parley/permission"
+	"github.com/parley-acp/parley/state"
 )
 
 func TestCeilingHoldsWhenTheModeChangesAfterQueueing(t *testing.T) {
@@ -39,9 +41,31 @@ func TestCeilingRefusesOnlySettingsThatMayLoosen(t *testing.T) {
 	wantCode(t, err, fault.Forbidden)
 }
 
+func TestCeilingCannotBeGotAround(t *testing.T) {
+	rt, spec := inProcess(t), parleytest.Spec(t)
+	spec.Permissions = permission.Policy{Ceiling: permission.ModeApproveReads}
+	spec.Settings = []state.Setting{{Key: event.KeyMode, Value: "read-only"}}
+	_, err := ensure(t, rt, spec).Run(t.Context(), parley.Text("/unasked made.txt"), nil)
+	wantCode(t, err, fault.RanUnasked)
+	want(t, state.Setting{Key: event.KeyMode, Value: "plan", Aliases: []string{"auto"}}.MayLoosen(), true)
+
+	asker := script{"session/prompt": func(x *exchange) {
+		x.send(`"id":"a","method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"t","kind":"read","locations":[{"path":"a"}]},` +
+			`"options":[{"optionId":"once","kind":"allow_once"},{"optionId":"always","kind":"allow_always"}]}`)
+		x.say(string(x.next().Result))
+		x.done()
+	}}.spec(t)
+	asker.Permissions = spec.Permissions
+	asker.OnPermission = func(context.Context, event.Request) (event.Answer, error) {
+		return event.Answer{Verdict: event.AllowAlways}, nil
+	}
+	want(t, strings.Contains(say(t, ensure(t, rt, asker), "go"), `"once"`), true)
+}
+
 func TestOnlyAmbientValuesThatAreSecretsAreMasked(t *testing.T) {
-	const key = "sk-0123456789abcdefghij"
+	const key = "/k-0123456789abcdefghij"
 	ordinary := map[string]string{"GOPRIVATE": "example.com/team-42/tools", "POSTGRES_PASSWORD": "postgres", "GIT_AUTHOR_EMAIL": "team-42@example.com"}
+	ordinary["SIGNING_KEY"] = t.TempDir()
 	t.Setenv("VENDOR_API_KEY", key)
 	for name, value := range ordinary {
 		t.Setenv(name, value)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/parley-acp/parley/internal/engine"
 	"github.com/parley-acp/parley/internal/place"
 	"github.com/parley-acp/parley/state"
@@ -35,6 +37,8 @@ type Page struct {
 	Sessions []state.Info
 	// Next is empty on the last page.
 	Next string
+	// AgentMeta is the _meta of a remote listing's page.
+	AgentMeta jsontext.Value
 }
 
 // List describes sessions, closed ones included. options may be nil.
@@ -80,7 +84,7 @@ func (r *Runtime) listRemote(ctx context.Context, options *ListOptions, cursor s
 		if err != nil {
 			return Page{}, err
 		}
-		page = Page{append(page.Sessions, reply.Sessions...), reply.Text}
+		page = Page{append(page.Sessions, reply.Sessions...), reply.Text, reply.Meta}
 	}
 	probed, err := probe.Info(ctx)
 	for i := range page.Sessions {
@@ -140,5 +144,5 @@ func paginate(sessions []state.Info, cursor string, limit int) (Page, error) {
 		return Page{Sessions: sessions}, nil
 	}
 	when, id := key(&sessions[limit-1])
-	return Page{sessions[:limit], strconv.FormatInt(when, 36) + "_" + id}, nil
+	return Page{Sessions: sessions[:limit], Next: strconv.FormatInt(when, 36) + "_" + id}, nil
 }

@@ -38,10 +38,10 @@ func TestMergedListingLaunchesTheAgentOnce(t *testing.T) {
 		},
 		"session/list": func(x *exchange) {
 			pages++
-			x.reply(fmt.Sprintf(`{"sessions":[{"sessionId":"s%d","cwd":"/"}],"nextCursor":%s}`, pages, []string{`"b"`, `"c"`, "null"}[pages-1]))
+			x.reply(fmt.Sprintf(`{"sessions":[{"sessionId":"s%d","cwd":"/","_meta":{"n":1}}],"nextCursor":%s}`, pages, []string{`"b"`, `"c"`, "null"}[pages-1]))
 		},
 	}.spec(t)
 	page, err := inProcess(t).List(t.Context(), &parley.ListOptions{Source: state.SourceBoth, Spec: spec})
 	must(t, err)
-	want(t, fmt.Sprint(len(page.Sessions), launches), "3 1")
+	want(t, fmt.Sprint(len(page.Sessions), launches, page.Sessions[0].AgentMeta), `3 1 {"n":1}`)
 }

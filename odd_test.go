@@ -10,6 +10,7 @@ import (
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/parleytest"
 	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
@@ -245,4 +246,16 @@ func TestOnlySignInMethodIsTakenWhenTheAgentInsists(t *testing.T) {
 	calls, insists, spec.Name = nil, true, "second"
 	ensure(t, rt, spec)
 	want(t, fmt.Sprint(calls), "[new authenticate new]")
+}
+
+func TestNoticeComesAfterTheTurnHasStarted(t *testing.T) {
+	s := ensure(t, inProcess(t), parleytest.Spec(t))
+	for range 50 {
+		started := false
+		for ev, err := range start(t, s, "/notice first").Events(t.Context()) {
+			must(t, err)
+			started = started || ev.Type() == event.TypeStarted
+			want(t, ev.Type() == event.TypeNotice && !started, false)
+		}
+	}
 }

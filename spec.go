@@ -162,7 +162,7 @@ func (s *Spec) request(verb place.Verb, id string) *place.OpenRequest {
 	launch := s.Launch
 	launch.Argv, launch.Args, launch.Env = slices.Clone(launch.Argv), slices.Clone(launch.Args), maps.Clone(launch.Env)
 	request := &place.OpenRequest{
-		Verb: verb, ID: id, AgentName: s.Agent, Settings: settings, Tuning: ledger.Tuned{Delivery: s.Delivery, TTL: ledger.Nanos(s.TTL)},
+		Verb: verb, ID: id, AgentName: s.Agent, Settings: settings, Policy: s.Permissions, Tuning: ledger.Tuned{Delivery: s.Delivery, TTL: ledger.Nanos(s.TTL)},
 		Observer: (verb == place.Find || verb == place.Get) && s.Permissions.IsZero() && s.OnPermission == nil,
 		Want: state.Snapshot{
 			Agent: launch, Dir: s.Dir, Name: s.Name, AgentSessionID: s.AgentSessionID, Env: maps.Clone(s.Env), MCPServers: slices.Clone(s.MCPServers),

@@ -55,7 +55,7 @@ func (s *Session) rangeOf(ctx context.Context, options *WatchOptions, start int6
 	if err != nil {
 		return span, err
 	}
-	from, midRecord, err := ledger.ParseCursor(options.After, s.ID(), s.opened.Session, end)
+	from, midRecord, err := ledger.ParseCursor(options.After, s.ID(), s.opened.Session.Journal(ctx), end)
 	if from >= start {
 		span.From, span.MidRecord = from, midRecord
 	}

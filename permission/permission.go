@@ -64,7 +64,7 @@ type Policy struct {
 
 	NonInteractive Fallback `json:"nonInteractive,omitempty"`
 	// Ceiling, if set, denies whatever that mode would not grant by itself, even
-	// if a rule or a person would. It also denies reads outside the session's
+	// if a rule or a person would. It also denies requests to read outside the session's
 	// directory, and fails a turn if a saved setting may stop the agent from asking.
 	Ceiling Mode `json:"ceiling,omitempty"`
 }

@@ -3,6 +3,8 @@ package state
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
@@ -58,6 +60,8 @@ type Info struct {
 	// Host names the machine, for a session on a fleet.
 	Host   string `json:"host,omitempty"`
 	Source Source `json:"source,omitempty"`
+	// AgentMeta is the _meta that the agent gave the session in its own listing.
+	AgentMeta jsontext.Value `json:"agentMeta,omitzero"`
 
 	Status Status `json:"status,omitempty"`
 	// PID is the process that holds the session, and Since when it took it.

@@ -23,7 +23,9 @@ type Setting struct {
 // Parley cannot tell what an unfamiliar mode or an agent's own option does.
 func (s Setting) MayLoosen() bool {
 	if s.Key == event.KeyMode {
-		return !slices.Contains([]string{"ask", "default", "plan", "read-only"}, s.Value)
+		return slices.ContainsFunc(append([]string{s.Value}, s.Aliases...), func(mode string) bool {
+			return !slices.Contains([]string{"ask", "default", "plan", "read-only"}, mode)
+		})
 	}
 	return s.Key != event.KeyModel && s.Key != event.KeyEffort
 }

@@ -88,9 +88,12 @@ func (d Dialect) mcpServer(server agent.MCPServer, show func(string) string) mcp
 		return result
 	}
 	if server.URL != "" {
-		return mcpServer{Type: server.Type, Name: server.Name, URL: server.URL, Headers: shown(server.Headers)}
+		return mcpServer{Type: server.Type, Name: server.Name, URL: show(server.URL), Headers: shown(server.Headers)}
 	}
-	stdio := mcpServer{Name: server.Name, Command: server.Command, Args: append([]string{}, server.Args...), Env: shown(server.Env)}
+	stdio := mcpServer{Name: server.Name, Command: server.Command, Args: []string{}, Env: shown(server.Env)}
+	for _, arg := range server.Args {
+		stdio.Args = append(stdio.Args, show(arg))
+	}
 	if d == V2 {
 		stdio.Type = "stdio"
 		if path, err := exec.LookPath(server.Command); err == nil {
@@ -147,21 +150,23 @@ func List(dir, cursor string) Call {
 }
 
 // ParseList reads the answer to List.
-func ParseList(result []byte) (sessions []state.Info, next string) {
+func ParseList(result []byte) (sessions []state.Info, next string, meta jsontext.Value) {
 	page := Decode[struct {
 		Sessions []struct {
-			ID        string `json:"sessionId"`
-			Dir       string `json:"cwd"`
-			Title     string `json:"title"`
-			UpdatedAt string `json:"updatedAt"`
+			ID        string         `json:"sessionId"`
+			Dir       string         `json:"cwd"`
+			Title     string         `json:"title"`
+			UpdatedAt string         `json:"updatedAt"`
+			Meta      jsontext.Value `json:"_meta"`
 		} `json:"sessions"`
-		Next string `json:"nextCursor"`
+		Next string         `json:"nextCursor"`
+		Meta jsontext.Value `json:"_meta"`
 	}](result)
 	for _, s := range page.Sessions {
 		updated, _ := time.Parse(time.RFC3339, s.UpdatedAt)
 		sessions = append(sessions, state.Info{
-			AgentSessionID: s.ID, Dir: s.Dir, UpdatedAt: updated, Source: state.SourceRemote, Metadata: event.Metadata{Title: s.Title},
+			AgentSessionID: s.ID, Dir: s.Dir, UpdatedAt: updated, Source: state.SourceRemote, Metadata: event.Metadata{Title: s.Title}, AgentMeta: s.Meta,
 		})
 	}
-	return sessions, page.Next
+	return sessions, page.Next, page.Meta
 }

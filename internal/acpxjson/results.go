@@ -136,14 +136,16 @@ type AgentList struct {
 	Next     string         `json:"nextCursor,omitempty"`
 	Cursor   string         `json:"cursor,omitempty"`
 	Dir      string         `json:"cwd,omitempty"`
+	Meta     jsontext.Value `json:"_meta,omitzero"`
 }
 
 // AgentSession is an entry of an [AgentList].
 type AgentSession struct {
-	ID        string `json:"sessionId"`
-	Dir       string `json:"cwd"`
-	Title     string `json:"title,omitempty"`
-	UpdatedAt string `json:"updatedAt,omitempty"`
+	ID        string         `json:"sessionId"`
+	Dir       string         `json:"cwd"`
+	Title     string         `json:"title,omitempty"`
+	UpdatedAt string         `json:"updatedAt,omitempty"`
+	Meta      jsontext.Value `json:"_meta,omitzero"`
 }
 
 // Pruned is the result of prune.

@@ -59,12 +59,12 @@ func (a *app) listCommand(use, short string) *cobra.Command {
 }
 
 func (a *app) printAgentList(page parley.Page, cursor, dir string) error {
-	result := acpxjson.AgentList{Source: "agent", Next: page.Next, Cursor: cursor, Dir: dir}
+	result := acpxjson.AgentList{Source: "agent", Next: page.Next, Cursor: cursor, Dir: dir, Meta: page.AgentMeta}
 	var text, ids lines
 	for _, info := range page.Sessions {
-		listed := acpxjson.AgentSession{ID: info.AgentSessionID, Dir: info.Dir, Title: info.Metadata.Title, UpdatedAt: acpxjson.Timestamp(info.UpdatedAt)}
+		listed := acpxjson.AgentSession{ID: info.AgentSessionID, Dir: info.Dir, Title: info.Metadata.Title, UpdatedAt: acpxjson.Timestamp(info.UpdatedAt), Meta: info.AgentMeta}
 		result.Sessions = append(result.Sessions, listed)
-		text.add(listed.ID, listed.Title, listed.Dir, listed.UpdatedAt, "")
+		text.add(listed.ID, listed.Title, listed.Dir, listed.UpdatedAt, string(listed.Meta))
 		ids.add(listed.ID)
 	}
 	if page.Next != "" {

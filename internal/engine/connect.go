@@ -29,7 +29,8 @@ type opening struct {
 	replay bool
 	// settings are about to be applied, so saved ones with their keys are not.
 	settings []state.Setting
-	trace    map[string]string
+	// terms are those of the turn or the client that it is for.
+	terms ledger.Terms
 }
 
 // connect leaves the engine with a ready link, or with none.
@@ -147,7 +148,7 @@ func (e *Engine) launch(known *profile.Profile, purpose opening) (err error) {
 		terminals: map[string]*terminal{}, always: map[event.OperationKind]bool{},
 		launch: profile.Launch{
 			Dir: record.Dir, Scratch: e.Scratch, AllowedTools: record.AllowedTools, MaxTurns: record.MaxTurns, SystemPrompt: record.SystemPrompt,
-			Mode: cmp.Or(valueOf(purpose.settings, event.KeyMode), valueOf(e.book.Settings, event.KeyMode)),
+			Policy: purpose.terms.Policy, Mode: cmp.Or(valueOf(purpose.settings, event.KeyMode), valueOf(e.book.Settings, event.KeyMode)),
 		},
 	}
 	secrets := e.secretEnv()
@@ -167,7 +168,7 @@ func (e *Engine) launch(known *profile.Profile, purpose opening) (err error) {
 	if err != nil {
 		return err
 	}
-	e.hideMCPSecrets(l.servers)
+	e.hideMCPSecrets(slices.Concat(l.servers, l.launch.MCPServers))
 	l.life, l.endLife = context.WithCancel(context.Background())
 	e.link = l
 	if l.tree != nil {
@@ -273,7 +274,7 @@ func (e *Engine) openConversation(how acp.Opening, sessionID string, purpose ope
 	e.meta = event.Metadata{Title: e.meta.Title, Commands: e.meta.Commands}
 	setup := acp.Setup{
 		SessionID: sessionID, Dir: e.Record.Dir, MCPServers: l.launch.MCPServers, SystemPrompt: l.launch.SystemPrompt,
-		Meta: withTrace(l.launch.SessionMeta, purpose.trace),
+		Meta: withTrace(l.launch.SessionMeta, purpose.terms.Trace),
 	}
 	expectsReplay := how == acp.Load && !e.book.Attached.Unused
 	err := e.callInTime(l.dialect.Open(how, setup), func(result []byte) error {
@@ -329,7 +330,7 @@ func (e *Engine) list(r *Request) (reply Reply, err error) {
 			return fault.New(fault.Unsupported, "the agent cannot list its sessions").Fix("list the local ones instead")
 		}
 		return e.callInTime(acp.List(r.Dir, r.ID), func(result []byte) error {
-			reply.Sessions, reply.Text = acp.ParseList(result)
+			reply.Sessions, reply.Text, reply.Meta = acp.ParseList(result)
 			return nil
 		})
 	}

@@ -107,8 +107,10 @@ func (e *Engine) openPermission(id string, call acp.ToolCall, options acp.Permis
 	request := e.permissionFor(op, func(answer event.Answer) {
 		e.respond(l, id, acp.PermissionResult(options.Pick(answer.Verdict, l.profile.PreferredOptions)), nil)
 	})
-	// "Always" to a change of mode would choose one in which the agent does not ask.
-	request.CanAlways = op.ToolKind != "switch_mode" && options.Pick(event.AllowAlways, nil) != options.Pick(event.AllowOnce, nil)
+	// "Always" to a change of mode would choose one in which the agent does not ask,
+	// and under a ceiling it would cover more than the call that was judged.
+	request.CanAlways = op.ToolKind != "switch_mode" && !bounded(e.turn.Terms.Policy) &&
+		options.Pick(event.AllowAlways, nil) != options.Pick(event.AllowOnce, nil)
 	request.possible = func(verdict event.Verdict) event.Verdict {
 		if verdict == event.AllowAlways && !request.CanAlways {
 			verdict = event.AllowOnce
@@ -280,7 +282,7 @@ func (e *Engine) checkAsked(op *operation) {
 	}
 	action, mode := t.Terms.Policy.Decide(op.Operation), valueOf(e.book.Settings, event.KeyMode)
 	if action == permission.Approve || op.denied || action == permission.Escalate && l.always[op.Kind] ||
-		mode != "" && mode != l.profile.AskMode || l.profile.RunsUnasked != nil && l.profile.RunsUnasked(op.tool()) {
+		mode != "" && mode != l.profile.AskMode && !bounded(t.Terms.Policy) || l.profile.RunsUnasked != nil && l.profile.RunsUnasked(op.tool()) {
 		return
 	}
 	unasked := fault.New(fault.RanUnasked, "the agent ran %q without asking", clip(cmp.Or(op.Title, op.Target), 200))

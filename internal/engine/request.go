@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/ledger"
@@ -103,6 +105,8 @@ type Reply struct {
 	// Text is also the log.
 	Sessions []state.Info `json:"sessions,omitempty"`
 	Text     string       `json:"text,omitempty"`
+	// Meta is that page's _meta.
+	Meta jsontext.Value `json:"meta,omitzero"`
 }
 
 // Query answers the commands that only read. An Info shares memory with s.

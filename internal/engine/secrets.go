@@ -28,10 +28,19 @@ func (e *Engine) hideSecrets() {
 	}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if len(value) >= shortestAmbientSecret && strings.ContainsFunc(value, unicode.IsDigit) && !filepath.IsAbs(value) {
+		if len(value) >= shortestAmbientSecret && strings.ContainsFunc(value, unicode.IsDigit) && namedLikeSecret(name) && !namesFile(value) {
 			e.hideIfSecret(agent.Pair{Name: name, Value: value})
 		}
 	}
+}
+
+// namesFile tells the path of a key file from a key that starts with a slash.
+func namesFile(value string) bool {
+	if !filepath.IsAbs(value) {
+		return false
+	}
+	_, err := os.Stat(value)
+	return err == nil
 }
 
 func (e *Engine) hideMCPSecrets(servers []agent.MCPServer) {
@@ -43,10 +52,17 @@ func (e *Engine) hideMCPSecrets(servers []agent.MCPServer) {
 }
 
 func (e *Engine) hideIfSecret(pair agent.Pair) {
+	if namedLikeSecret(pair.Name) {
+		e.book.Hide(strings.TrimPrefix(pair.Value, "Bearer "))
+	}
+}
+
+func namedLikeSecret(name string) bool {
 	endings := []string{"KEY", "TOKEN", "SECRET", "PASS", "PASSWD", "PASSWORD", "PASSPHRASE", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "COOKIE"}
-	for word := range strings.FieldsFuncSeq(strings.ToUpper(pair.Name), func(c rune) bool { return !unicode.IsLetter(c) }) {
+	for word := range strings.FieldsFuncSeq(strings.ToUpper(name), func(c rune) bool { return !unicode.IsLetter(c) }) {
 		if slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(word, ending) }) {
-			e.book.Hide(strings.TrimPrefix(pair.Value, "Bearer "))
+			return true
 		}
 	}
+	return false
 }

@@ -272,7 +272,7 @@ func (e *Engine) enterAskMode() error {
 
 // open connects and applies initial settings, each on its own.
 func (e *Engine) open(r *Request) (reply Reply, err error) {
-	if err := e.connect(opening{replay: r.Replay, settings: r.Settings, trace: r.Terms.Trace}); err != nil {
+	if err := e.connect(opening{replay: r.Replay, settings: r.Settings, terms: r.Terms}); err != nil {
 		return reply, err
 	}
 	var failed error

@@ -129,6 +129,7 @@ func latest[T any](seen []T) []T { return seen[max(0, len(seen)-64):] }
 
 func (e *Engine) notice(turnID string, notice event.Notice) {
 	if t := e.turn; t != nil && t.ID == turnID {
+		e.markStarted()
 		t.seen.Notices = append(latest(t.seen.Notices), notice.Text)
 	}
 	e.book.Commit(turnID, notice)

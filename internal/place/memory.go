@@ -320,6 +320,9 @@ func (s *inMemory) Call(_ context.Context, request *engine.Request) (reply engin
 	return reply, err
 }
 
+// Journal implements Session.
+func (s *inMemory) Journal(context.Context) io.ReaderAt { return &s.Memory }
+
 // End implements Session.
 func (s *inMemory) End(context.Context) (int64, error) { return s.Size(), nil }
 

@@ -209,7 +209,7 @@ func (o *opener) seed(book *ledger.Book) error {
 
 func (o *opener) connect(ctx context.Context, opened *Opened) error {
 	reply, err := opened.Session.Call(ctx, &engine.Request{
-		Op: engine.OpOpen, Settings: o.Settings, Tuning: o.Tuning, Terms: ledger.Terms{Trace: o.Trace},
+		Op: engine.OpOpen, Settings: o.Settings, Tuning: o.Tuning, Terms: ledger.Terms{Trace: o.Trace, Policy: o.Policy},
 		Replay: o.Verb == Load || opened.Created && o.Verb != Resume,
 	})
 	opened.Report = reply.Report

@@ -10,6 +10,7 @@ import (
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/internal/engine"
 	"github.com/parley-acp/parley/internal/ledger"
+	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
 
@@ -29,8 +30,8 @@ type Placement interface {
 type Session interface {
 	// Call carries out a command, starting whatever that takes.
 	Call(context.Context, *engine.Request) (engine.Reply, error)
-	// ReadAt reads the journal, also after Close.
-	io.ReaderAt
+	// Journal gives the journal's bytes to one caller, also after Close.
+	Journal(context.Context) io.ReaderAt
 	// End returns where the journal's last whole record ends, also after Close.
 	End(context.Context) (int64, error)
 	// Wait returns End once it is greater than after. With revive, it starts an
@@ -72,6 +73,8 @@ type OpenRequest struct {
 	Settings []state.Setting   `json:"settings,omitempty"`
 	Tuning   ledger.Tuned      `json:"tuning,omitzero"`
 	Trace    map[string]string `json:"trace,omitempty"`
+	// Policy is the one that the handle's turns will bring, which a launch can depend on.
+	Policy permission.Policy `json:"policy,omitzero"`
 	// Observer marks a Find or Get that brings no policy. It is not held to the
 	// agent's definition, so a session stays reachable after that has been edited.
 	Observer bool `json:"observer,omitzero"`

@@ -43,7 +43,7 @@ type Item struct {
 // Read yields a session's entries, each once and in order.
 func Read(ctx context.Context, session Session, r Range) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		pass := &pass{Range: r, turn: url.QueryEscape(r.Turn), reader: journal.NewReader(session, r.From), yield: yield}
+		pass := &pass{Range: r, turn: url.QueryEscape(r.Turn), reader: journal.NewReader(session.Journal(ctx), r.From), yield: yield}
 		end, err := r.Until, error(nil)
 		if end == 0 {
 			end, err = session.End(ctx)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -258,7 +259,10 @@ func (s *shared) withFile(use func(*os.File) error) (err error) {
 	return use(file)
 }
 
-// ReadAt implements Session.
+// Journal implements Session.
+func (s *shared) Journal(context.Context) io.ReaderAt { return s }
+
+// ReadAt implements io.ReaderAt.
 func (s *shared) ReadAt(target []byte, offset int64) (n int, err error) {
 	err = s.withFile(func(file *os.File) (err error) {
 		n, err = file.ReadAt(target, offset)
