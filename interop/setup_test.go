@@ -32,7 +32,7 @@ func setupStory() story {
 		always("MCP servers, on stdio and HTTP", (*trial).mcpServers),
 		{"Allowed tools", (*trial).allowedTools},
 		{"A limit on model turns", (*trial).maxTurns},
-		{"The user's own allow rules yield to the policy", (*trial).ownAllowRules},
+		always("The user's own allow rules yield to the policy", (*trial).ownAllowRules),
 	}}
 }
 
@@ -112,15 +112,17 @@ func (c *trial) replacePrompt(t *testing.T) {
 // shoutFlag makes the test binary an MCP server on stdio.
 const shoutFlag = "--serve-shout"
 
-// shoutServer has one tool, which answers in capitals and adds suffix.
+// shoutServer has two tools, shout and yell, which answer in capitals and add suffix.
 func shoutServer(suffix string) *mcp.Server {
 	type input struct {
 		Text string `json:"text"`
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "shout", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "shout", Description: "Shout"}, func(_ context.Context, _ *mcp.CallToolRequest, in input) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.ToUpper(in.Text) + suffix}}}, nil, nil
-	})
+	for _, name := range []string{"shout", "yell"} {
+		mcp.AddTool(server, &mcp.Tool{Name: name, Description: "Shout"}, func(_ context.Context, _ *mcp.CallToolRequest, in input) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.ToUpper(in.Text) + suffix}}}, nil, nil
+		})
+	}
 	return server
 }
 
@@ -185,7 +187,7 @@ func (c *trial) maxTurns(t *testing.T) bool {
 }
 
 // ownAllowRules starts in a free mode, whose launch leaves the user's rules alone.
-func (c *trial) ownAllowRules(t *testing.T) bool {
+func (c *trial) ownAllowRules(t *testing.T) {
 	rules := map[string][2]string{
 		"claude":   {".claude/settings.json", `{"permissions": {"allow": ["Bash(touch:*)", "Write"]}}`},
 		"codex":    {".codex/rules/default.rules", `prefix_rule(pattern=["touch"], decision="allow")`},
@@ -206,13 +208,13 @@ func (c *trial) ownAllowRules(t *testing.T) bool {
 
 	must(s.Set(t.Context(), event.KeyMode, "ask", nil))(t)
 	_, err := c.try(t, s, permission.DenyAll, fakemodel.SandboxedShell("touch against-policy.txt"))
-	wantCode(t, err, fault.PermissionDenied)
+	if c.Name != "codex" { // whose sandbox refuses, as for any command that does not ask to leave it
+		wantCode(t, err, fault.PermissionDenied)
+	}
+	c.holds(t, "against-policy.txt", "")
+	must(c.try(t, s, permission.ApproveAll, fakemodel.Shell("touch approved.txt")))(t)
+	must(os.Stat(c.path("approved.txt")))(t)
 	if text := must(os.ReadFile(filepath.Join(c.Home, rules[0])))(t); c.Name != "opencode" && string(text) != rules[1] { // OpenCode adds $schema
 		t.Errorf("the user's file now holds %s", text)
 	}
-	_, missing := os.Stat(c.path("against-policy.txt"))
-	if ranUnasked := strings.Contains(err.Error(), "without asking"); ranUnasked != (missing == nil) {
-		t.Errorf("the file: %v; the turn: %v", missing, err)
-	}
-	return missing != nil
 }

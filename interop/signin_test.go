@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/parley-acp/parley"
+	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/fakemodel"
 	"github.com/parley-acp/parley/internal/fakemodel/agentenv"
@@ -90,4 +92,17 @@ func (c *trial) configuredKey(t *testing.T) bool {
 		return err
 	}))
 	return true
+}
+
+func TestCodexDeviceCodeSignInIsNotOffered(t *testing.T) {
+	c := newTrialWith(t, agentenv.Codex(), nil)
+	if !slices.ContainsFunc(eventsOf[event.Frame](t, c.session(t), ""), func(frame event.Frame) bool {
+		return strings.Contains(string(frame.Message), `"chat-gpt-device-code"`)
+	}) {
+		t.Fatal("the agent itself does not offer it")
+	}
+	methods := c.info(t, c.session(t)).Capabilities.AuthMethods
+	if len(methods) != 1 || methods[0].ID != "api-key" {
+		t.Errorf("the methods are %+v", methods)
+	}
 }

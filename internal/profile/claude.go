@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -86,43 +85,13 @@ func prepareClaude(l *Launch) (err error) {
 		options.Disallowed = []string{"mcp__*"}
 	}
 	if mustAsk(l.Mode) {
-		options.Settings.Permissions.Ask = claudeAllowRules(l)
+		options.Settings.Permissions.Ask = claudeAskRules(l)
 		options.Settings.Sandbox.AutoAllow = new(false) // its sandbox may write to the project
 	}
 	options.MaxTurns, l.MaxTurns, l.SystemPrompt = l.MaxTurns, 0, nil
 	l.SessionMeta = marshal(meta)
 	l.ClientMeta = jsontext.Value(`{"terminal_output":true}`)
 	return nil
-}
-
-// claudeAllowRules lists what the user's and the project's settings approve in
-// advance, other than reading. The same rules as "ask" rules outrank them and
-// yield to "deny" rules; blanket ones would also ask for every ls.
-func claudeAllowRules(l *Launch) []string {
-	files := []string{filepath.Join(cmp.Or(l.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(l.home(), ".claude")), "settings.json")}
-	for dir, below := l.Dir, ""; dir != below; dir, below = filepath.Dir(dir), dir {
-		files = append(files, filepath.Join(dir, ".claude", "settings.json"), filepath.Join(dir, ".claude", "settings.local.json"))
-	}
-	var rules []string
-	for _, file := range files {
-		settings := readSettings[struct {
-			Permissions struct {
-				Allow []string `json:"allow"`
-			} `json:"permissions"`
-		}](file)
-		for _, rule := range settings.Permissions.Allow {
-			switch tool, _, _ := strings.Cut(rule, "("); tool {
-			case "Read", "Grep", "Glob":
-			case "Edit", "Write", "MultiEdit", "NotebookEdit":
-				// A path in a rule is relative to the file that holds the rule.
-				rules = append(rules, "Edit", "Write", "NotebookEdit")
-			default:
-				rules = append(rules, rule)
-			}
-		}
-	}
-	slices.Sort(rules)
-	return slices.Compact(rules)
 }
 
 func claudeAuth(methods []agent.AuthMethod, _ agent.Command) []agent.AuthMethod {

@@ -17,6 +17,7 @@ func codex() *Profile {
 		InfoNames: []string{"@agentclientprotocol/codex-acp", "codex-acp"},
 		Prepare:   prepareCodex,
 		AskMode:   "read-only",
+		Relaunch:  askingDiffers,
 		Aliases:   modes{"read-only", "workspace-write", "read-only", "agent-full-access"}.aliases,
 		AuthMethods: func(methods []agent.AuthMethod, _ agent.Command) []agent.AuthMethod {
 			// Its code comes as a question, and outside a turn nobody is asked.
@@ -49,6 +50,9 @@ func codex() *Profile {
 // prepareCodex leaves an append to ACP's own field, where the adapter adds it
 // to the user's developer_instructions; CODEX_CONFIG would displace those.
 func prepareCodex(l *Launch) error {
+	if err := withdrawCodexGrants(l); err != nil {
+		return err
+	}
 	if l.SystemPrompt == nil || !l.SystemPrompt.Replace {
 		return nil
 	}

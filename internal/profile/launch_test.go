@@ -104,6 +104,9 @@ func TestRefusedLaunches(t *testing.T) {
 		{"opencode", func(l *testLaunch) { l.env["OPENCODE_CONFIG_CONTENT"] = `{"key": secret}` }, fault.Invalid},
 		{"opencode", func(l *testLaunch) { l.env["OPENCODE_PURE"] = "1" }, fault.Settings},
 		{"gemini", func(l *testLaunch) { l.SystemPrompt = &agent.SystemPrompt{Text: "more"} }, fault.SystemPrompt},
+		{"gemini", func(l *testLaunch) {
+			l.AllowedTools, l.Scratch = []string{}, func() (string, error) { return filepath.Join(l.root, "a,b"), nil }
+		}, fault.Settings},
 		{"pi-acp", func(*testLaunch) {}, fault.AgentMissing},
 	} {
 		l := newLaunch(t)

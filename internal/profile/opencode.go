@@ -27,7 +27,7 @@ func opencode() *Profile {
 		Prepare:   prepareOpenCode,
 		// The plugin adds this mode, so a launch on which it did not load fails.
 		AskMode: "ask",
-		// The plugin fixes at launch what sub-agents may do.
+		// The plugin fixes at launch what its agents may do.
 		Relaunch: func(launched, now string) bool {
 			return askingDiffers(launched, now) || !mustAsk(now) && commonMode(launched) != commonMode(now)
 		},
@@ -41,7 +41,7 @@ func opencode() *Profile {
 // merged. A permission block would lose to some of the user's "allow" rules and
 // override their "deny" rules.
 func prepareOpenCode(l *Launch) error {
-	if pure := strings.ToLower(l.Getenv("OPENCODE_PURE")); pure == "1" || pure == "true" || slices.Contains(l.Command.Argv, "--pure") {
+	if pure := strings.ToLower(l.Getenv("OPENCODE_PURE")); slices.Contains([]string{"1", "true", "yes", "y", "on"}, pure) || slices.Contains(l.Command.Argv, "--pure") {
 		return fault.New(fault.Settings, "OpenCode is set to load no plugins, and without Parley's it does not ask for permission").
 			Fix("unset OPENCODE_PURE and drop --pure")
 	}
@@ -52,7 +52,7 @@ func prepareOpenCode(l *Launch) error {
 		return err
 	}
 	file, err := l.writeScratch("parley.ts", script)
-	if err != nil {
+	if err = cmp.Or(err, l.publishPolicy(l.Policy)); err != nil {
 		return err
 	}
 	plugin := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/")}

@@ -1,7 +1,8 @@
 // Parley's plugin for OpenCode. It makes OpenCode ask before it edits or runs a
 // command, adds the modes that other agents have, and applies the session's
 // system prompt and limits. It also notes what report.go reads.
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 
 type Action = "allow" | "ask" | "deny";
 type Rules = Record<string, Action>;
@@ -57,6 +58,7 @@ interface Hooks {
   event(input: { event: BusEvent }): Promise<void>;
   config(config: Config): Promise<void>;
   "chat.message"(): Promise<void>;
+  "tool.execute.before"(input: { tool: string }, output: { args: { command?: string } }): Promise<void>;
   "experimental.chat.system.transform"(input: unknown, output: { system: string[] }): Promise<void>;
 }
 
@@ -95,7 +97,7 @@ function defaults(agent: string, tool: string): Permission {
 
 // mcpTools returns a wildcard for each server's tools, then the narrower keys
 // that the user has rules for.
-function mcpTools(config: Config, own: Permission): string[] {
+function mcpTools(config: Config, own: Permission = {}): string[] {
   const servers: string[] = [...Object.keys(config.mcp ?? {}), ...(settings.mcpServers ?? [])];
   const wildcards: string[] = servers.map((server) => `${server.replace(/[^\w-]/g, "_")}_*`);
   const keys: string[] = Object.keys({ ...config.permission, ...own });
@@ -105,7 +107,8 @@ function mcpTools(config: Config, own: Permission): string[] {
 function configure(name: string, agent: Agent, config: Config): Agent {
   const own: Permission = agent.permission ?? {};
   const isSubagent: boolean = agent.mode === "subagent" || name === "general" || name === "explore";
-  const mode: string | undefined = isSubagent ? settings.mode : name;
+  // A command or the task tool can name any agent, so none may exceed the chosen mode.
+  const mode: string | undefined = isSubagent || name === settings.mode ? settings.mode : "ask";
   const guarded: string[] = mode === "full-access" ? [] : ["bash", ...mcpTools(config, own), ...(mode === "edit" ? [] : ["edit"])];
   // A subagent's questions never reach an ACP client.
   const guard: Action = isSubagent ? "deny" : "ask";
@@ -118,6 +121,27 @@ function configure(name: string, agent: Agent, config: Config): Agent {
   }
   const prompt: string | undefined = settings.systemPrompt?.replace && !isSubagent ? settings.systemPrompt.text : agent.prompt;
   return { ...agent, permission, prompt, steps: settings.maxTurns ?? agent.steps };
+}
+
+// OpenCode's own tools, each of which asks, only reads, or changes nothing outside the session.
+const builtIn: string[] = `apply_patch bash edit execute glob grep invalid list_mcp_resource_templates list_mcp_resources lsp plan_exit
+  question read read_mcp_resource skill task todowrite webfetch websearch write`.split(/\s+/);
+let asking: string[] = builtIn;
+
+// A custom tool or a plugin's tool has no way to be asked about.
+function refuseUnaskable(tool: string): void {
+  if (settings.mode === "full-access" || asking.some((key) => matches(key, tool))) return;
+  if (readFileSync(join(dirname(settings.reportFile), "policy"), "utf8") === "approve-all") return;
+  throw new Error("This tool cannot ask for permission, so it is denied unless the policy approves everything.");
+}
+
+// OpenCode asks about each program in a command but cd, and so not at all about
+// `> file` or `cd . > file`. A command that does not plainly name one is given one.
+function askable(command: string): string {
+  const first: string | undefined = /^\s*(?:cd +(?:[\w./~-]+|'[^']*'|"[\w ./~-]*") *(?:&&|;)\s*)?([\w./~-]+)(?:\s|$)(?!\s*\()/.exec(command)?.[1];
+  const noProgram: RegExp = /^(\d+|cd|chdir|popd|pushd|push-location|set-location|case|for|select|if|while|until|function|declare|typeset|export|local|readonly|unset|unsetenv)$/;
+  // Windows has shells with no such word as true.
+  return (first && !noProgram.test(first)) || process.platform === "win32" ? command : `true; ${command}`;
 }
 
 // A fork repeats the steps that it copies, before any prompt.
@@ -139,16 +163,23 @@ export const Parley = async ({ client }: { client: Client }): Promise<Hooks> => 
     const own: Record<string, Agent> = config.agent ?? {};
     const mode = (description: string): Agent => ({ ...own.build, description, mode: "primary", disable: false });
     const agents: Record<string, Agent> = {
-      build: {}, plan: {}, general: {}, explore: {},
+      build: {}, plan: {}, general: {}, explore: {}, title: {}, summary: {}, compaction: {},
       ask: mode("Asks before it edits or runs a command."),
       edit: mode("Edits freely, and asks before it runs a command."),
       "full-access": mode("Edits and runs commands without asking."),
       ...own,
     };
     for (const [name, agent] of Object.entries(agents)) {
-      if (!["title", "summary", "compaction"].includes(name)) agents[name] = configure(name, agent, config);
+      const needsNoTools: boolean = ["title", "summary", "compaction"].includes(name);
+      agents[name] = needsNoTools ? { ...agent, permission: { "*": "deny" } } : configure(name, agent, config);
     }
     config.agent = agents;
+    asking = [...builtIn, ...mcpTools(config)];
+  },
+
+  async "tool.execute.before"({ tool }: { tool: string }, { args }: { args: { command?: string } }): Promise<void> {
+    refuseUnaskable(tool);
+    if (tool === "bash" && args.command && settings.mode !== "full-access") args.command = askable(args.command);
   },
 
   async "chat.message"(): Promise<void> {

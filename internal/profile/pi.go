@@ -87,6 +87,9 @@ func (l *Launch) takePiServers() {
 			}
 			return c
 		}, s.Name)
+		for taken[name].Exposure != "" { // such as a-b after a_b
+			name += "_"
+		}
 		taken[name] = config{s.Command, s.Args, literal(s.Env), s.URL, literal(s.Headers), "direct"}
 		return true
 	})

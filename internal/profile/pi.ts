@@ -23,14 +23,16 @@ function currentMode(): string {
   return readFileSync(join(dirname(settings.reportFile), "mode"), "utf8");
 }
 
+// pi takes patterns in --tools, and leaves MCP tools outside that list callable.
+function isAllowed(tool: string): boolean {
+  const matches = (pattern: string): boolean => new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(tool);
+  return settings.tools?.some(matches) ?? true;
+}
+
 function addMcpServers(pi: ExtensionAPI): void {
   const servers: Record<string, Parameters<ExtensionAPI["registerMcpServer"]>[1]> = JSON.parse(process.env.PARLEY_PI_MCP ?? "{}");
   delete process.env.PARLEY_PI_MCP; // it holds secrets, which commands would inherit
-  try {
-    for (const [name, config] of Object.entries(servers)) pi.registerMcpServer(name, config);
-  } catch {
-    process.exit(1); // pi could go on without this extension, and so without asking
-  }
+  for (const [name, config] of Object.entries(servers)) pi.registerMcpServer(name, config);
 }
 
 export default function (pi: ExtensionAPI): void {
@@ -43,11 +45,16 @@ export default function (pi: ExtensionAPI): void {
     turns = 0;
     failure = undefined;
     const prompt = settings.systemPrompt;
-    if (prompt) return { systemPrompt: prompt.replace ? prompt.text : `${event.systemPrompt}\n\n${prompt.text}` };
+    if (!prompt) return;
+    if (prompt.replace) return { systemPrompt: prompt.text };
+    // Returning a prompt would discard the sections that later extensions add.
+    const options = event.systemPromptOptions;
+    if (!options || options.forceSystemPrompt !== undefined) return { systemPrompt: `${event.systemPrompt}\n\n${prompt.text}` };
+    options.sections.instructions = prompt.text;
   });
 
   pi.on("tool_call", async (event, ctx) => {
-    if (settings.tools && !settings.tools.includes(event.toolName)) {
+    if (!isAllowed(event.toolName)) {
       return { block: true, reason: "This tool is not allowed in this session." };
     }
     const mode: string = currentMode();

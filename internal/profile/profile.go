@@ -110,24 +110,9 @@ type Launch struct {
 	ClientMeta jsontext.Value
 
 	reportFile string
-	byPolicy   bool
-}
-
-// Suits reports whether a turn under this policy can run on the launch.
-func (l *Launch) Suits(policy permission.Policy) bool {
-	return !l.byPolicy || approvesAll(policy) == approvesAll(l.Policy)
-}
-
-// mayWithhold reports whether the policy could refuse a call, and ties the launch
-// to that answer. It is for a guard that has a cost when there is nothing to refuse.
-func (l *Launch) mayWithhold() bool {
-	l.byPolicy = true
-	return !approvesAll(l.Policy)
-}
-
-func approvesAll(p permission.Policy) bool {
-	return len(p.AutoDeny)+len(p.Escalate) == 0 && p.Decide(event.Operation{Kind: event.ExecuteCommand}) == permission.Approve &&
-		p.Decide(event.Operation{}) == permission.Approve
+	// byPolicy says that Prepare's work holds only for policies like Policy, and
+	// livePolicy that a script reads the policy from a file.
+	byPolicy, livePolicy bool
 }
 
 // Ending is what the wire showed of a turn that ended without an error response.
