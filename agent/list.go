@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -37,6 +38,9 @@ type Entry struct {
 // the registry cannot be read it uses the cached copy and the built-in table.
 func (r *Registry) List(ctx context.Context) ([]Entry, error) {
 	index, offline := r.index(ctx, freshAge)
+	if offline != nil { // the cause would fill every row, and shows when an agent is used
+		offline = errors.New("the registry could not be read")
+	}
 	names := map[string]bool{}
 	for _, b := range builtins {
 		names[b.id] = true
