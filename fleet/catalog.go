@@ -139,18 +139,15 @@ func (p *placement) Changes(ctx context.Context) iter.Seq2[string, error] {
 		if p.Host == Any {
 			pattern = cardKey("*", "*", "*")
 		}
-		var watcher jetstream.KeyWatcher
-		bucket, err := p.bucket(ctx, sessionsBucket)
+		keys, err := p.watch(ctx, sessionsBucket, pattern, jetstream.UpdatesOnly(), jetstream.MetaOnly())
 		if errors.Is(err, jetstream.ErrBucketNotFound) {
 			err = errNoWorkers()
-		} else if err == nil {
-			watcher, err = bucket.Watch(ctx, pattern, jetstream.UpdatesOnly(), jetstream.MetaOnly())
 		}
 		if err != nil {
 			yield("", p.failure(ctx, err))
 			return
 		}
-		defer func() { discard(watcher) }()
+		defer func() { keys.discard() }()
 		reconnected := p.conn.StatusChanged(nats.CONNECTED)
 		defer p.conn.RemoveStatusListener(reconnected)
 		var renew <-chan time.Time
@@ -163,13 +160,13 @@ func (p *placement) Changes(ctx context.Context) iter.Seq2[string, error] {
 			case <-renew:
 				// The server may have lost the bucket, and a watcher would wait for the
 				// new one to reach the old one's sequence.
-				if renewed, err := bucket.Watch(ctx, pattern, jetstream.MetaOnly()); err != nil {
+				if renewed, err := p.watch(ctx, sessionsBucket, pattern, jetstream.MetaOnly()); err != nil {
 					renew = time.After(outagePause)
 				} else {
-					discard(watcher)
-					watcher = renewed
+					keys.discard()
+					keys = renewed
 				}
-			case entry, open := <-watcher.Updates():
+			case entry, open := <-keys.Updates():
 				if !open {
 					yield("", p.failure(ctx, jetstream.ErrConnectionClosed))
 					return

@@ -3,50 +3,38 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"net/url"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/engine"
-	"github.com/parley-acp/parley/internal/journal"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/internal/ledger"
 	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
 
-// height orders ceilings. Having none is the highest.
-func height(ceiling permission.Mode) int {
-	switch ceiling {
-	case permission.ModeDenyAll:
-		return 0
-	case permission.ModeApproveReads:
-		return 1
-	}
-	return 2
-}
-
 // bounded reports whether the ceiling withholds anything.
-func (w *Worker) bounded() bool { return w.self.Ceiling != permission.ModeApproveAll }
+func (w *Worker) bounded() bool { return permission.ModeApproveAll.Exceeds(w.self.Ceiling) }
 
 func (w *Worker) aboveCeiling(action string) *fault.Error {
 	return forbidden("host %q has the permission ceiling %s, so a remote client cannot %s", w.self.Name, w.self.Ceiling, action).
 		Fix("do it on the host itself, or start its worker with --ceiling approve-all")
 }
 
-// mayStopAsking reports a setting that could make an agent act without asking.
-// Parley cannot tell what a mode or an agent's own option does.
-func mayStopAsking(setting state.Setting) bool {
-	return setting.Key != event.KeyModel && setting.Key != event.KeyEffort
-}
-
 func (w *Worker) checkSettings(settings []state.Setting) error {
-	if w.bounded() && slices.ContainsFunc(settings, mayStopAsking) {
-		return w.aboveCeiling("set anything but the model and the effort")
+	if w.bounded() && slices.ContainsFunc(settings, state.Setting.MayLoosen) {
+		return w.aboveCeiling("set anything but the model, the effort and a mode that asks")
 	}
 	return nil
+}
+
+// admitPolicy applies the ceiling. The engine holds a turn to it, whatever is set before the dispatch.
+func (w *Worker) admitPolicy(policy permission.Policy) permission.Policy {
+	if policy.Ceiling.Exceeds(w.self.Ceiling) {
+		policy.Ceiling = w.self.Ceiling
+	}
+	return policy
 }
 
 // admitCall builds the command to carry out from the fields that a client may set.
@@ -60,13 +48,13 @@ func (w *Worker) admitCall(ctx context.Context, h *handle, asked *engine.Request
 		engine.OpClear, engine.OpStop, engine.OpEnd, engine.OpRefreshTerminal, engine.OpWaitTerminal, engine.OpKillTerminal, engine.OpReleaseTerminal:
 		return call, nil
 	case engine.OpSubmit:
-		err = w.admitSubmit(ctx, h, asked, call)
+		err = w.admitSubmit(h, asked, call)
 	case engine.OpOpen, engine.OpSet:
 		call.Settings, call.Temporary, err = asked.Settings, asked.Temporary, w.checkSettings(asked.Settings)
 	case engine.OpSteer, engine.OpAnswer, engine.OpSendNow:
 		call.Prompt, call.Answer = asked.Prompt, asked.Answer
 		if w.bounded() {
-			err = cmp.Or(w.checkLinks(h, call.Prompt), w.checkTurn(ctx, h, call))
+			err = cmp.Or(w.checkPrompt(h, call.Prompt), w.checkTurn(ctx, h, call))
 		}
 	case engine.OpList:
 		if !h.transient {
@@ -83,7 +71,7 @@ func (w *Worker) admitCall(ctx context.Context, h *handle, asked *engine.Request
 	return call, err
 }
 
-func (w *Worker) admitSubmit(ctx context.Context, h *handle, asked, call *engine.Request) error {
+func (w *Worker) admitSubmit(h *handle, asked, call *engine.Request) error {
 	terms := &asked.Terms
 	if asked.ID == "" || len(asked.ID) > 256 || terms.Nonce == "" || len(asked.Prompt) == 0 || terms.Timeout < 0 || terms.IdleTimeout < 0 {
 		return fault.New(fault.Invalid, "the submission needs an id of at most 256 bytes, a nonce, a prompt and no negative timeout")
@@ -92,75 +80,17 @@ func (w *Worker) admitSubmit(ctx context.Context, h *handle, asked, call *engine
 	// arrive before or after this one.
 	call.Prompt, call.Resent = asked.Prompt, true
 	call.Terms = ledger.Terms{
-		Client: call.Terms.Client, Nonce: terms.Nonce, Policy: terms.Policy, Timeout: terms.Timeout, IdleTimeout: terms.IdleTimeout, Retries: terms.Retries,
-		TakesPermissions: terms.TakesPermissions, TakesQuestions: terms.TakesQuestions, Handlers: terms.Handlers, Trace: terms.Trace,
+		Client: call.Terms.Client, Nonce: terms.Nonce, Policy: w.admitPolicy(terms.Policy), Timeout: terms.Timeout, IdleTimeout: terms.IdleTimeout, Retries: terms.Retries,
+		TakesPermissions: terms.TakesPermissions, TakesQuestions: terms.TakesQuestions, Handlers: terms.Handlers, Trace: admitTrace(terms.Trace),
 	}
 	if err := terms.Policy.Validate(); err != nil || !w.bounded() {
 		return err
 	}
-	if height(terms.Policy.Ceiling) > height(w.self.Ceiling) {
-		call.Terms.Policy.Ceiling = w.self.Ceiling
-	}
-	if err := w.checkLinks(h, call.Prompt); err != nil {
-		return err
-	}
-	settings, err := h.settings(ctx)
-	if err == nil && slices.ContainsFunc(settings, mayStopAsking) {
-		return w.aboveCeiling("prompt a session whose mode or options were chosen on the host")
-	}
-	return err
+	return w.checkPrompt(h, call.Prompt)
 }
 
-// checkLinks refuses a link to a file outside the roots. An agent takes what a
-// prompt links to as the user's own attachment, and may read it without asking.
-func (w *Worker) checkLinks(h *handle, prompt []event.Block) error {
-	for _, block := range prompt {
-		link, err := url.Parse(block.URI)
-		if block.Type != event.BlockLink || err == nil && len(link.Scheme) > 1 && link.Scheme != "file" {
-			continue
-		}
-		if err != nil || link.Scheme != "file" || link.Host != "" || !w.underRoot(realPath(localPath(link))) {
-			return forbidden("host %q does not serve the linked file %.200q", w.self.Name, block.URI).
-				Fix("link to a file under %s by its file: URL, or put its text in the prompt", h.record.Dir)
-		}
-	}
-	return nil
-}
-
-// localPath drops the slash that a file URL puts before a Windows drive.
-func localPath(link *url.URL) string {
-	if rest := strings.TrimPrefix(link.Path, "/"); filepath.VolumeName(rest) != "" {
-		return filepath.Clean(rest)
-	}
-	return filepath.Clean(link.Path)
-}
-
-// settings returns the session's saved settings. It reads only what the journal
-// has gained, unless that is much, or changes them.
-func (h *handle) settings(ctx context.Context) ([]state.Setting, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	end, err := h.End(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stale := h.checked == 0 || end-h.checked > fetchSize
-	for reader := journal.NewReader(h, h.checked); !stale; {
-		record, err := reader.Next(end)
-		if record == nil && err == nil {
-			break
-		}
-		stale = err != nil || event.Type(record.Kind) == ledger.Chosen{}.Type()
-	}
-	if stale {
-		reply, err := h.Call(ctx, &engine.Request{Op: engine.OpSnapshot})
-		if err != nil {
-			return nil, err
-		}
-		h.saved = reply.Snapshot.Settings
-	}
-	h.checked = end
-	return h.saved, nil
+func (w *Worker) checkPrompt(h *handle, prompt []event.Block) error {
+	return cmp.Or(guest.CheckCommands(h.record.Agent.Identity(), prompt), w.roots.CheckFiles(h.record.Dir, prompt))
 }
 
 // checkTurn keeps a remote client from driving a local user's turn past the ceiling.
@@ -169,12 +99,12 @@ func (w *Worker) checkTurn(ctx context.Context, h *handle, call *engine.Request)
 	if err != nil {
 		return err
 	}
-	control, err := ledger.Load(h, end)
+	control, err := ledger.Load(h.Journal(ctx), end)
 	if err != nil {
 		return err
 	}
 	above := func(turn *ledger.Turn) bool {
-		return turn != nil && height(turn.Terms.Policy.Ceiling) > height(w.self.Ceiling)
+		return turn != nil && turn.Terms.Policy.Ceiling.Exceeds(w.self.Ceiling)
 	}
 	switch call.Op {
 	case engine.OpSendNow:

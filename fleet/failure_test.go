@@ -347,6 +347,28 @@ func TestHostDown(t *testing.T) {
 	}
 }
 
+func TestACancelledReaderDoesNotWaitForItsHost(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	r.serve(r.host("a").options(r.url))
+	l := r.link()
+	s := r.ensure(r.client(fleet.Options{Host: "a", Server: fleet.Server{URL: l.url}}), r.spec(""))
+	r.say(s, "/flood 5000") // more than one reply holds
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	cut := sync.OnceFunc(func() {
+		l.cut()
+		time.AfterFunc(200*time.Millisecond, cancel)
+	})
+	var err error
+	for _, err = range s.Watch(ctx, &parley.WatchOptions{NoFollow: true}) {
+		cut()
+	}
+	if l.restore(); !errors.Is(err, context.Canceled) {
+		t.Errorf("the reader ended with %v", err)
+	}
+}
+
 func TestUnreachableIsAnError(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, nil)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -41,29 +42,12 @@ func (w *Worker) agentNamed(ctx context.Context, name string) (agent.Ref, error)
 	return agent.Ref{}, forbidden("host %q does not allow the agent %.80q", w.self.Name, name).Fix("it allows %s", strings.Join(w.self.Agents, ", "))
 }
 
-func (w *Worker) underRoot(dir string) bool {
-	return slices.ContainsFunc(w.self.Roots, func(root string) bool {
-		relative, err := filepath.Rel(root, dir)
-		return err == nil && filepath.IsLocal(relative)
-	})
-}
-
-// realPath resolves the links in as much of a path as exists.
-func realPath(dir string) string {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		return resolved
-	} else if parent := filepath.Dir(dir); parent != dir {
-		return filepath.Join(realPath(parent), filepath.Base(dir))
-	}
-	return dir
-}
-
 // directory resolves a client's directory. The refusal is the same whether or not
 // one outside the roots exists.
 func (w *Worker) directory(dir string) (string, error) {
-	if len(dir) <= longestName && filepath.IsAbs(dir) {
-		if resolved := realPath(filepath.Clean(dir)); w.underRoot(resolved) {
-			return place.ResolveDir(resolved)
+	if len(dir) <= longestName && filepath.IsAbs(dir) && w.roots.Hold(dir) {
+		if resolved, err := place.ResolveDir(dir); err != nil || w.roots.Hold(resolved) {
+			return resolved, err
 		}
 	}
 	return "", forbidden("host %q does not serve the directory %.200q", w.self.Name, dir).Fix("use one under %s", strings.Join(w.self.Roots, " or "))
@@ -74,11 +58,11 @@ func (w *Worker) directory(dir string) (string, error) {
 func (w *Worker) serves(record *state.Snapshot) error {
 	ref := record.Agent
 	known := slices.ContainsFunc(w.agents, func(a allowed) bool {
-		return a.ref.Identity() == ref.Identity() && slices.Equal(a.ref.Args, ref.Args) && a.ref.Type == ref.Type
+		return a.ref.Identity() == ref.Identity() && slices.Equal(a.ref.Args, ref.Args) && maps.Equal(a.ref.Env, ref.Env) && a.ref.Type == ref.Type
 	})
-	if !known || len(record.Env) > 0 || len(record.MCPServers) > 0 || !w.underRoot(realPath(record.Dir)) {
+	if !known || len(record.Env) > 0 || len(record.MCPServers) > 0 || !w.roots.Hold(record.Dir) {
 		return forbidden("host %q does not serve that session", w.self.Name).
-			Fix("it serves those under its roots that use an allowed agent, with no environment or MCP servers of their own")
+			Fix("it serves those under its roots that use an allowed agent as it is now defined, with no environment or MCP servers of their own")
 	}
 	return nil
 }
@@ -127,13 +111,14 @@ func (w *Worker) admitOpen(ctx context.Context, asked *place.OpenRequest) (_ *pl
 		return nil, fault.New(fault.Invalid, "the request names no session")
 	}
 	want := &asked.Want
-	if err := cmp.Or(checkRemote(want), w.checkSettings(asked.Settings), w.checkSettings(want.Settings)); err != nil {
+	if err := cmp.Or(checkRemote(want), asked.Policy.Validate(), w.checkSettings(asked.Settings), w.checkSettings(want.Settings)); err != nil {
 		return nil, err
 	} else if len(want.Name) > longestName || len(want.Title) > longestName {
 		return nil, fault.New(fault.TooLarge, "a remote session's name and title can have %d bytes each", longestName).Fix("shorten it")
 	}
 	open := &place.OpenRequest{
-		Verb: asked.Verb, ID: asked.ID, Settings: asked.Settings, Tuning: admitTuning(asked.Tuning), Trace: asked.Trace, Client: localClient(asked.Client),
+		Verb: asked.Verb, ID: asked.ID, Settings: asked.Settings, Tuning: admitTuning(asked.Tuning), Trace: admitTrace(asked.Trace),
+		Policy: w.admitPolicy(asked.Policy), Client: localClient(asked.Client),
 		Want: state.Snapshot{
 			Name: want.Name, AgentSessionID: want.AgentSessionID, SystemPrompt: want.SystemPrompt, AllowedTools: want.AllowedTools,
 			MaxTurns: want.MaxTurns, NoFiles: want.NoFiles, NoTerminals: want.NoTerminals, Protocol: want.Protocol,
@@ -143,7 +128,7 @@ func (w *Worker) admitOpen(ctx context.Context, asked *place.OpenRequest) (_ *pl
 		own.CreatedAt, own.UpdatedAt, own.EndedAt, own.Title = want.CreatedAt, want.UpdatedAt, want.EndedAt, want.Title
 		own.Scoped, own.Unused, own.Settings = want.Scoped, want.Unused, want.Settings
 	}
-	// Some agents run the tools on this list without asking.
+	// The list can also turn on tools that the agent has off.
 	if len(want.AllowedTools) > 0 && w.bounded() {
 		return nil, w.aboveCeiling("name allowed tools")
 	}
@@ -163,6 +148,12 @@ func admitTuning(tuning ledger.Tuned) ledger.Tuned {
 		tuning.Delivery = ""
 	}
 	return ledger.Tuned{Delivery: tuning.Delivery, TTL: tuning.TTL}
+}
+
+// admitTrace keeps to W3C's members. The rest of a request's _meta configures the agent.
+func admitTrace(trace map[string]string) map[string]string {
+	maps.DeleteFunc(trace, func(name, _ string) bool { return name != "traceparent" && name != "tracestate" && name != "baggage" })
+	return trace
 }
 
 func inScope(open *place.OpenRequest) *place.OpenRequest {
@@ -212,7 +203,7 @@ func (w *Worker) checkConversation(ctx context.Context, open *place.OpenRequest,
 		if err != nil && !errors.Is(err, fault.Unsupported) {
 			return err
 		}
-		if slices.ContainsFunc(page.Sessions, func(info state.Info) bool { return info.AgentSessionID == id && w.underRoot(realPath(info.Dir)) }) {
+		if slices.ContainsFunc(page.Sessions, func(info state.Info) bool { return info.AgentSessionID == id && w.roots.Hold(info.Dir) }) {
 			return nil
 		}
 		cursor = page.Text

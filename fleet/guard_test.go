@@ -54,6 +54,9 @@ func TestOnlyAllowedAgentsUnderTheRoots(t *testing.T) {
 		"past a link":   func(s *parley.Spec) { s.Dir = filepath.Join(g.root(), "link", "missing") },
 		"a mode":        func(s *parley.Spec) { s.Settings = []state.Setting{{Key: "mode", Value: "auto"}} },
 		"an option":     func(s *parley.Spec) { s.Settings = []state.Setting{{Key: "fast", Value: "true"}} },
+		"a mode's alias": func(s *parley.Spec) {
+			s.Settings = []state.Setting{{Key: "mode", Value: "plan", Aliases: []string{"auto"}}}
+		},
 		"allowed tools": func(s *parley.Spec) { s.AllowedTools = []string{"Bash"} },
 	} {
 		spec := g.spec(name)
@@ -114,6 +117,48 @@ func TestTheWorkerChecksForItself(t *testing.T) {
 			t.Errorf("%s gave %s", body, result)
 		}
 	}
+
+	const trace = `"trace":{"traceparent":"passed-on","systemPrompt":"smuggled"}`
+	for _, body := range []string{
+		fmt.Sprintf(`{"method":"open","open":{"verb":"start",%s,"want":{"cwd":%q,"name":"traced","agent":{"id":"sim"}}}}`, trace, g.root()),
+		`{"method":"call","session":"` + id + `","call":{"op":"submit","id":"t","prompt":[{"type":"text","text":"hi"}],"terms":{"nonce":"n",` + trace + `}}}`,
+	} {
+		_, err := caller.Call(g.ctx, rpc.Once, []byte(body))
+		ok(t, err)
+	}
+	for _, name := range []string{"", "traced"} {
+		s := g.ensure(g.remote, g.spec(name))
+		g.say(s, "/say after it")
+		if history := g.truth(g.h, s.ID()); !strings.Contains(history, "passed-on") || strings.Contains(history, "smuggled") {
+			t.Errorf("the agent was sent %s", history)
+		}
+	}
+}
+
+func TestAnAgentsOwnCommandsNeedTheHighestCeiling(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil)
+	for _, ceiling := range []permission.Mode{permission.ModeApproveReads, permission.ModeApproveAll} {
+		options, spec := r.host(string(ceiling)).options(r.url), r.spec("")
+		options.Local.Registry.Overrides["own"] = agent.Ref{Argv: []string{os.Args[0], "--parley-sim", "--no-storage"}}
+		options.Ceiling, options.Agents, spec.Agent = ceiling, []string{"own"}, "own"
+		r.serve(options)
+		_, err := r.ensure(r.client(fleet.Options{Host: options.Name}), spec).Run(r.ctx, parley.Text("/say hello"), nil)
+		if ceiling == permission.ModeApproveAll {
+			ok(t, err)
+		} else {
+			fails(t, err, fault.Forbidden)
+		}
+	}
+}
+
+func TestARootCannotHoldTheStore(t *testing.T) {
+	t.Parallel()
+	h := &host{name: "a", dir: t.TempDir()}
+	options := h.options("nats://127.0.0.1:1")
+	options.Roots = []string{h.dir}
+	_, err := fleet.StartWorker(t.Context(), options)
+	fails(t, err, fault.Invalid)
 }
 
 func TestOtherSessionsStayOnTheHost(t *testing.T) {
@@ -121,8 +166,11 @@ func TestOtherSessionsStayOnTheHost(t *testing.T) {
 	elsewhere, withEnv, withArgs := g.spec("elsewhere"), g.spec("env"), g.spec("args")
 	elsewhere.Dir, withEnv.Env = g.outside, map[string]string{"STAGE": "production"}
 	withArgs.Agent, withArgs.Launch = "", agent.Ref{ID: agent.Sim, Args: []string{"--legacy"}}
+	withAgentEnv := g.spec("agent's env")
+	withAgentEnv.Agent, withAgentEnv.Launch = "", g.h.local().Registry.Overrides["sim"]
+	withAgentEnv.Launch.ID, withAgentEnv.Launch.Env = agent.Sim, withEnv.Env
 	var conversation, private string
-	for _, spec := range []parley.Spec{withEnv, withArgs, elsewhere} {
+	for _, spec := range []parley.Spec{withEnv, withAgentEnv, withArgs, elsewhere} {
 		s := g.ensure(g.local, spec)
 		g.say(s, "/say private")
 		info, err := s.Info(g.ctx)
@@ -142,7 +190,7 @@ func TestOtherSessionsStayOnTheHost(t *testing.T) {
 	public := g.ensure(g.local, g.spec("public"))
 	g.say(public, "/say public")
 	g.mirrored(g.h, public.ID())
-	for _, name := range []string{"a", fleet.All} {
+	for _, name := range []string{"a", fleet.Any} {
 		page, err := g.client(fleet.Options{Host: name}).List(g.ctx, nil)
 		ok(t, err)
 		equal(t, len(page.Sessions), 1)
@@ -188,8 +236,12 @@ func TestCeiling(t *testing.T) {
 		_, err = s.Start(g.ctx, parley.Prompt{{Type: event.BlockLink, Name: "file", URI: uri}}, nil)
 		fails(t, err, fault.Forbidden)
 	}
+	_, err = s.Start(g.ctx, parley.Text("quote @"+g.outside), nil)
+	fails(t, err, fault.Forbidden)
 	_, err = s.Set(g.ctx, "mode", "auto", nil)
 	fails(t, err, fault.Forbidden)
+	_, err = s.Set(g.ctx, "mode", "ask", nil)
+	ok(t, err)
 	_, err = s.Set(g.ctx, "model", "sim-large", nil)
 	ok(t, err)
 
@@ -201,6 +253,7 @@ func TestCeiling(t *testing.T) {
 	ok(t, err)
 	own := g.start(s, "/wait")
 	ok(t, own.Started(g.ctx))
+	fails(t, s.Steer(g.ctx, parley.Text("quote @"+g.outside)), fault.Forbidden)
 	ok(t, s.Steer(g.ctx, parley.Text("mine")))
 	equal(t, g.finish(own), "steered: mine")
 
@@ -218,7 +271,7 @@ func TestCeiling(t *testing.T) {
 
 	_, err = local.Set(g.ctx, "mode", "auto", nil)
 	ok(t, err)
-	_, err = s.Start(g.ctx, parley.Text("/write made text"), nil)
+	_, err = s.Run(g.ctx, parley.Text("/write made text"), nil)
 	fails(t, err, fault.Forbidden)
 	if _, err := os.Stat(filepath.Join(g.root(), "made")); err == nil {
 		t.Error("a remote client got a file written")
@@ -227,7 +280,9 @@ func TestCeiling(t *testing.T) {
 
 func TestSecretsStayOnTheHost(t *testing.T) {
 	const key, plain, ambient, credential = "key-0123456789", "plain-0123456789", "ambient-0123456789", "credential-0123456789"
+	const slashed = "/like+a/path-0123456789"
 	t.Setenv("AMBIENT_TOKEN", ambient)
+	t.Setenv("AMBIENT_BASE64", slashed)
 	r := newRig(t, nil)
 	conn := r.connect()
 	traffic, err := conn.SubscribeSync(">")
@@ -245,7 +300,7 @@ func TestSecretsStayOnTheHost(t *testing.T) {
 	ok(t, s.Stop(r.ctx))
 	log, err := os.OpenFile(filepath.Join(h.home(), "sessions", s.ID(), "log"), os.O_WRONLY|os.O_APPEND, 0)
 	ok(t, err)
-	fmt.Fprintln(log, "stderr had", key, plain, ambient, credential)
+	fmt.Fprintln(log, "stderr had", key, plain, ambient, credential, slashed)
 	ok(t, log.Close())
 	logs, err := s.Logs(r.ctx)
 	if ok(t, err); !strings.Contains(logs, "stderr had") {
@@ -264,7 +319,7 @@ func TestSecretsStayOnTheHost(t *testing.T) {
 	for range pending {
 		message, err := traffic.NextMsg(time.Minute)
 		ok(t, err)
-		for _, secret := range []string{key, plain, ambient, credential} {
+		for _, secret := range []string{key, plain, ambient, credential, slashed} {
 			if bytes.Contains(message.Data, []byte(secret)) {
 				t.Errorf("%s carried %s", message.Subject, secret)
 			}

@@ -25,11 +25,6 @@ type handle struct {
 	// These are guarded by the table's mutex.
 	users int
 	used  time.Time
-
-	mu sync.Mutex
-	// saved are the session's settings as of the offset checked.
-	saved   []state.Setting
-	checked int64
 }
 
 type handleKey struct{ session, client string }

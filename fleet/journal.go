@@ -118,10 +118,18 @@ func (s *remote) mirroredFrom(ctx context.Context, offset int64) []byte {
 	return run.Data[offset-run.Offset:]
 }
 
-// ReadAt implements place.Session.
-func (s *remote) ReadAt(target []byte, offset int64) (n int, err error) {
+// Journal implements place.Session.
+func (s *remote) Journal(ctx context.Context) io.ReaderAt { return remoteJournal{s, ctx} }
+
+// remoteJournal reads for one caller, who can give up waiting for a host.
+type remoteJournal struct {
+	session *remote
+	ctx     context.Context
+}
+
+func (j remoteJournal) ReadAt(target []byte, offset int64) (n int, err error) {
 	for n < len(target) {
-		data, err := s.bytesFrom(offset + int64(n))
+		data, err := j.session.bytesFrom(j.ctx, offset+int64(n))
 		if err != nil {
 			return n, err
 		} else if len(data) == 0 {
@@ -132,8 +140,7 @@ func (s *remote) ReadAt(target []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-func (s *remote) bytesFrom(offset int64) ([]byte, error) {
-	ctx := context.Background()
+func (s *remote) bytesFrom(ctx context.Context, offset int64) ([]byte, error) {
 	for began := time.Now(); ; rpc.Pause(ctx, outagePause) {
 		data := s.window.from(offset)
 		if data == nil && s.caller(s.host).Down() {

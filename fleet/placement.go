@@ -21,13 +21,12 @@ import (
 	"github.com/parley-acp/parley/internal/place"
 )
 
-const (
-	// Any is the [Options.Host] that finds a session wherever it is, and puts a new
-	// one on the least-loaded worker that has its agent and directory.
-	Any = "any"
-	// All is another name for Any, which reads better in a listing.
-	All = "all"
-)
+// Any is the [Options.Host] that finds or lists sessions wherever they are, and puts
+// a new one on the least-loaded worker that has its agent and directory.
+const Any = "any"
+
+// all is taken for Any, since it reads better in `parley ps --host all`.
+const all = "all"
 
 // Options say which hosts a client uses.
 type Options struct {
@@ -58,7 +57,7 @@ func Connect(options Options) (parley.Placement, error) {
 	if options.Timeout < 0 || options.Timeout > rpc.LongestPatience || options.Outage < 0 {
 		return nil, fault.New(fault.Invalid, "the fleet's Timeout must be between 0 and %v, and its Outage not negative", rpc.LongestPatience)
 	}
-	if options.Host == "" || options.Host == All {
+	if options.Host == "" || options.Host == all {
 		options.Host = Any
 	}
 	if err := checkHostName(options.Host); err != nil && options.Host != Any {

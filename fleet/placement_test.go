@@ -78,7 +78,7 @@ func TestAnyHost(t *testing.T) {
 	ok(t, named.End(r.ctx, ""))
 	equal(t, r.hostOf(r.ensure(rt, r.spec("named"))), "a")
 
-	page, err := r.client(fleet.Options{Host: fleet.All}).List(r.ctx, nil)
+	page, err := r.client(fleet.Options{Host: "all"}).List(r.ctx, nil)
 	ok(t, err)
 	equal(t, len(page.Sessions), 7)
 	eventually(t, "the hosts show their load", func() bool {

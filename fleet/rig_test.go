@@ -270,6 +270,8 @@ func (r *rig) spawn(h *host, url string) (kill func()) {
 // link is a proxy in front of the rig's server.
 type link struct {
 	url string
+	// tap sees what passes either way, and returns what to pass on.
+	tap func([]byte) []byte
 
 	mu         sync.Mutex
 	conns      []net.Conn
@@ -278,10 +280,12 @@ type link struct {
 	lostAnswer chan struct{}
 }
 
-func (r *rig) link() *link {
+func (r *rig) link() *link { return r.tappedLink(func(data []byte) []byte { return data }) }
+
+func (r *rig) tappedLink(tap func([]byte) []byte) *link {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	ok(r, err)
-	l := &link{url: "nats://" + listener.Addr().String()}
+	l := &link{url: "nats://" + listener.Addr().String(), tap: tap}
 	r.Cleanup(func() {
 		listener.Close()
 		l.restore()
@@ -321,7 +325,7 @@ func (l *link) relay(from, to net.Conn, lose *bool) {
 		}
 		l.mu.Unlock()
 		if !lost {
-			_, _ = to.Write(buffer[:n])
+			_, _ = to.Write(l.tap(buffer[:n]))
 		}
 		if err != nil {
 			return

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/parley-acp/parley/agent"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/state"
@@ -28,7 +30,7 @@ func newScrubber(credentials map[string]string, agents []allowed) scrubber {
 	}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if !filepath.IsAbs(value) && !slices.Contains([]string{"USER", "USERNAME", "LOGNAME", "HOSTNAME", "COMPUTERNAME"}, name) {
+		if !isPath(value) && !slices.Contains([]string{"USER", "USERNAME", "LOGNAME", "HOSTNAME", "COMPUTERNAME"}, name) {
 			values = append(values, value)
 		}
 	}
@@ -36,10 +38,30 @@ func newScrubber(credentials map[string]string, agents []allowed) scrubber {
 	var pairs []string
 	for _, value := range values {
 		if len(value) >= shortestSecret {
-			pairs = append(pairs, value, "********")
+			quoted, _ := jsontext.AppendQuote(nil, value)
+			pairs = append(pairs, value, "********", string(quoted[1:len(quoted)-1]), "********")
 		}
 	}
 	return scrubber{strings.NewReplacer(pairs...)}
+}
+
+// isPath tells a path, or a list of them, from a key in base64 that starts with a slash.
+func isPath(value string) bool {
+	if !filepath.IsAbs(value) {
+		return false
+	}
+	top := filepath.Clean(filepath.SplitList(value)[0])
+	for parent := filepath.Dir(top); parent != filepath.Dir(parent); parent = filepath.Dir(parent) {
+		top = parent
+	}
+	_, err := os.Stat(top)
+	return err == nil
+}
+
+func (s scrubber) report(report state.SettingsReport) {
+	for i := range report {
+		report[i].Reason = s.Replace(report[i].Reason)
+	}
 }
 
 func (s scrubber) failure(err *fault.Error) *fault.Error {

@@ -87,9 +87,7 @@ type storedJournal struct {
 	bytes *bytes.Reader
 }
 
-func (j storedJournal) ReadAt(target []byte, offset int64) (int, error) {
-	return j.bytes.ReadAt(target, offset)
-}
+func (j storedJournal) Journal(context.Context) io.ReaderAt { return j.bytes }
 
 func (w *Worker) open(ctx context.Context, asked *place.OpenRequest, history []byte, answer *response) error {
 	open, err := w.admitOpen(ctx, asked)
@@ -117,9 +115,7 @@ func (w *Worker) open(ctx context.Context, asked *place.OpenRequest, history []b
 	if opened.Created && !h.transient {
 		w.publishNow(ctx, opened.ID)
 	}
-	for i := range opened.Report {
-		opened.Report[i].Reason = w.scrub.Replace(opened.Report[i].Reason)
-	}
+	w.scrub.report(opened.Report)
 	answer.Opened, answer.Record = opened, publicRecord(record)
 	answer.End, err = h.End(ctx)
 	return err
@@ -149,8 +145,8 @@ func (w *Worker) list(ctx context.Context, asked place.Filter) (infos []state.In
 		}
 		filter.Identity = ref.Identity()
 	}
-	all, err := w.local.List(ctx, filter)
-	for _, info := range all {
+	stored, err := w.local.List(ctx, filter)
+	for _, info := range stored {
 		if _, err := w.describe(info.ID); err == nil {
 			w.publicInfo(&info)
 			infos = append(infos, info)
@@ -184,7 +180,7 @@ func (w *Worker) letGo(ctx context.Context, key handleKey) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(io.NewSectionReader(h, 0, end))
+	return io.ReadAll(io.NewSectionReader(h.Journal(ctx), 0, end))
 }
 
 func (w *Worker) call(ctx context.Context, h *handle, asked *engine.Request) (engine.Reply, error) {
@@ -199,10 +195,11 @@ func (w *Worker) call(ctx context.Context, h *handle, asked *engine.Request) (en
 	if reply.Snapshot != nil {
 		reply.Snapshot = publicRecord(reply.Snapshot)
 	}
+	w.scrub.report(reply.Report)
 	if call.Op == engine.OpLogs {
 		reply.Text = w.scrub.Replace(reply.Text)
 	}
-	reply.Sessions = slices.DeleteFunc(reply.Sessions, func(info state.Info) bool { return !w.underRoot(realPath(info.Dir)) })
+	reply.Sessions = slices.DeleteFunc(reply.Sessions, func(info state.Info) bool { return !w.roots.Hold(info.Dir) })
 	for i := range reply.Sessions {
 		w.publicInfo(&reply.Sessions[i])
 	}
@@ -221,7 +218,7 @@ func (h *handle) read(ctx context.Context, r *request, answer *response) (err er
 	}
 	if size := min(answer.End-r.From, r.Size, fetchSize); err == nil && size > 0 && r.From >= 0 {
 		data := make([]byte, size)
-		if _, err := h.ReadAt(data, r.From); err != nil {
+		if _, err := h.Journal(ctx).ReadAt(data, r.From); err != nil {
 			return store.Failure(err)
 		}
 		answer.data = data

@@ -92,12 +92,12 @@ func (s *remote) Call(ctx context.Context, call *engine.Request) (_ engine.Reply
 		}
 	}
 	if final := s.final.Load(); final != nil && isQuery(call.Op) {
-		return s.query(final.Size(), call)
+		return s.query(ctx, final.Size(), call)
 	}
 	answer, err := s.send(ctx, effectOf(call.Op), &request{Method: methodCall, Call: call})
 	if unreachable(err) && isQuery(call.Op) {
 		if end := s.mirroredEnd(ctx); end > 0 {
-			reply, err := s.query(end, call)
+			reply, err := s.query(ctx, end, call)
 			if reply.Info != nil {
 				stranded(reply.Info)
 			}
@@ -129,8 +129,8 @@ func (s *remote) submit(ctx context.Context, call *engine.Request) (engine.Reply
 }
 
 // query answers from the journal alone.
-func (s *remote) query(end int64, call *engine.Request) (engine.Reply, error) {
-	loaded, err := ledger.Load(s, end)
+func (s *remote) query(ctx context.Context, end int64, call *engine.Request) (engine.Reply, error) {
+	loaded, err := ledger.Load(s.Journal(ctx), end)
 	if err != nil {
 		return engine.Reply{}, err
 	}

@@ -38,8 +38,8 @@ func digest(parts ...string) string {
 
 func checkHostName(name string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-	if name == "" || len(name) > 63 || strings.Trim(name, allowed) != "" || name == Any || name == All {
-		return fault.New(fault.Invalid, "%.80q cannot name a host", name).Fix("use up to 63 letters, digits, - and _, other than %q and %q", Any, All)
+	if name == "" || len(name) > 63 || strings.Trim(name, allowed) != "" || name == Any || name == all {
+		return fault.New(fault.Invalid, "%.80q cannot name a host", name).Fix("use up to 63 letters, digits, - and _, other than %q and %q", Any, all)
 	}
 	return nil
 }

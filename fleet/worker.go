@@ -18,6 +18,7 @@ import (
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/engine"
 	"github.com/parley-acp/parley/internal/fleet/rpc"
+	"github.com/parley-acp/parley/internal/guest"
 	"github.com/parley-acp/parley/internal/ledger"
 	"github.com/parley-acp/parley/internal/place"
 	"github.com/parley-acp/parley/permission"
@@ -41,7 +42,8 @@ type WorkerOptions struct {
 	// requests. The default is 10 s.
 	Lease time.Duration
 	// Replicas is the number of copies in a NATS cluster, for the stores that this
-	// worker finds missing and creates. The default is 1.
+	// worker finds missing and creates. The default is 1, and it takes 3 to outlast
+	// the loss of a node.
 	Replicas int
 	// Local gives the store, the executable, the agents' definitions, their
 	// credentials and the limits. Sessions must be shared. It may be nil.
@@ -55,6 +57,7 @@ type WorkerOptions struct {
 type Worker struct {
 	*bus
 	self     Host
+	roots    guest.Roots
 	agents   []allowed
 	replicas int
 	local    *place.Local
@@ -93,6 +96,9 @@ func StartWorker(ctx context.Context, options WorkerOptions) (_ *Worker, err err
 		}))
 	if err != nil {
 		return nil, err
+	}
+	if cluster := w.conn.ConnectedClusterName(); cluster != "" && w.replicas == 0 {
+		w.log.Warn("stores that this worker creates will not outlast the loss of a node; give it --replicas 3", "cluster", cluster)
 	}
 	lease := cmp.Or(options.Lease, 10*time.Second)
 	if err = w.provision(ctx, w.replicas); err == nil {
@@ -158,7 +164,10 @@ func newWorker(ctx context.Context, options *WorkerOptions) (_ *Worker, err erro
 		if root, err = place.ResolveDir(root); err != nil {
 			return nil, err
 		}
-		w.self.Roots = append(w.self.Roots, root)
+		w.roots = append(w.roots, root)
+	}
+	if w.self.Roots = w.roots; w.bounded() && w.roots.Hold(w.local.Home) {
+		return nil, fault.New(fault.Invalid, "a root holds %s, so remote clients could read the host's secrets", w.local.Home).Fix("give the directories of your projects as roots")
 	}
 	for _, name := range options.Agents {
 		var ref agent.Ref
