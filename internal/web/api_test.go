@@ -40,15 +40,17 @@ func TestEveryOperationDoesItsJobAsDescribed(t *testing.T) {
 	equal(c, "newest", page.Sessions[0].ID, fork.ID)
 	equal(c, "next", fetch[sessionList](c, "GET", "/v1/sessions?cursor="+page.Next, "").Sessions[0].ID, made.ID)
 	for _, step := range []struct {
-		verb string
-		want state.Status
-	}{{"stop", state.Stopped}, {"wake", state.Idle}, {"close", state.Ended}} {
-		c.do("POST", session+"/"+step.verb, "")
+		verb, body string
+		want       state.Status
+	}{{"stop", "", state.Stopped}, {"wake", "", state.Idle}, {"close", `{"reason":"all done"}`, state.Ended}} {
+		c.refuses(400, fault.Invalid, "POST", session+"/"+step.verb, `{"force":true}`)
+		c.do("POST", session+"/"+step.verb, step.body)
 		equal(c, step.verb, fetch[state.Info](c, "GET", session, "").Status, step.want)
 	}
 	for _, stream := range []string{"/events", "/changes"} {
 		messages := slices.Collect(c.events(session + stream))
 		equal(c, "the last of "+stream, messages[len(messages)-1].name, "end")
+		equal(c, "the reason in "+stream, strings.Contains(messages[len(messages)-2].data, "all done"), stream == "/events")
 	}
 	c.refuses(409, fault.Closed, "POST", session+"/turns", `{"prompt":"hi"}`)
 	for message := range c.events("/v1/events") {

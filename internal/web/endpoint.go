@@ -58,10 +58,8 @@ func endpoint[In, Out any](pattern, id, summary string, handle func(*call, In) (
 	}
 	r.handle = func(c *call) error {
 		var input In
-		if r.input != nil {
-			if err := c.readBody(&input); err != nil {
-				return err
-			}
+		if err := c.readBody(&input); err != nil {
+			return err
 		}
 		output, err := handle(c, input)
 		if err == nil {

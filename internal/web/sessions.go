@@ -148,7 +148,14 @@ func (c *call) opened(session *parley.Session, err error) (openedSession, error)
 func getSession(c *call, _ none) (state.Info, error) { return c.session.Info(c.ctx) }
 func wakeSession(c *call, _ none) (none, error)      { return none{}, c.session.Wake(c.ctx) }
 func stopSession(c *call, _ none) (none, error)      { return none{}, c.session.Stop(c.ctx) }
-func closeSession(c *call, _ none) (none, error)     { return none{}, c.session.End(c.ctx, "") }
+
+type closeRequest struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+func closeSession(c *call, request closeRequest) (none, error) {
+	return none{}, c.session.End(c.ctx, request.Reason)
+}
 
 func deleteSession(c *call, _ none) (none, error) {
 	return none{}, c.options.Runtime.Delete(c.ctx, c.session.ID())
