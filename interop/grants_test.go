@@ -97,6 +97,15 @@ func TestGrantsYieldToThePolicy(t *testing.T) {
 	}
 }
 
+func TestClaudeAsksInAWorktree(t *testing.T) {
+	c := newTrialWith(t, agentenv.Claude(), files{"../main/.claude/settings.local.json": `{"permissions": {"allow": ["Bash(touch:*)"]}}`})
+	if got := c.run(t, "sh", "-c", `cd ../main && git init -q && git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Start && git worktree add -q ../work`); got.code != 0 {
+		t.Fatalf("%+v", got)
+	}
+	c.denied(t, c.session(t), permission.DenyAll, fakemodel.Shell("touch made"), event.ExecuteCommand)
+	c.holds(t, "made", "")
+}
+
 // answering returns options under which a person gives one verdict, and counts the questions.
 func answering(verdict event.Verdict, asked *int) *parley.TurnOptions {
 	return &parley.TurnOptions{Permissions: permission.ApproveReads, OnPermission: func(context.Context, event.Request) (event.Answer, error) {

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +16,7 @@ func claudeAskRules(l *Launch) []string {
 	own := cmp.Or(l.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(l.home(), ".claude"))
 	dirs := []string{own}
 	for _, dir := range l.folders() {
-		dirs = append(dirs, filepath.Join(dir, ".claude"))
+		dirs = append(dirs, filepath.Join(dir, ".claude"), filepath.Join(mainCheckout(dir), ".claude"))
 	}
 	var allowed, implied []string
 	for _, dir := range slices.Compact(dirs) {
@@ -52,6 +53,20 @@ func claudeAskRules(l *Launch) []string {
 	}
 	slices.Sort(rules)
 	return slices.Compact(rules)
+}
+
+// mainCheckout returns dir, or for a git worktree the checkout that it belongs to,
+// whose settings Claude Code reads as well.
+func mainCheckout(dir string) string {
+	link, _ := os.ReadFile(filepath.Join(dir, ".git"))
+	gitDir, linked := strings.CutPrefix(strings.TrimSpace(string(link)), "gitdir: ")
+	if !linked {
+		return dir
+	}
+	if !filepath.IsAbs(gitDir) {
+		gitDir = filepath.Join(dir, gitDir)
+	}
+	return filepath.Join(gitDir, "..", "..", "..") // from .git/worktrees/NAME
 }
 
 // claudeActingTools are the rules that cover every write and command.
