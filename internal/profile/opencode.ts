@@ -70,7 +70,7 @@ function matches(wildcard: string, name: string): boolean {
 }
 
 // The last matching rule wins, so a key must move to the end when it is set.
-function setLast<T>(object: Record<string, T>, key: string, value: T): void {
+function setLast<T>(object: Record<string, T>, key: string, value: NoInfer<T>): void {
   delete object[key];
   object[key] = value;
 }
