@@ -35,13 +35,13 @@ func (s *server) confine() error {
 	if policy.IsZero() {
 		*policy = permission.ApproveReads
 	}
-	if at := slices.IndexFunc(spec.Settings, s.mayLoosen); at >= 0 {
-		return fault.New(fault.Invalid, "setting %q could let agents act without asking the policy", spec.Settings[at].Key).Fix("leave it out, or use --approve-all")
-	}
 	// Where the mode is all that can grant anything, an escalation is a denial.
 	byModeAlone := len(policy.AutoApprove) == 0 && policy.Default != permission.Approve
 	if byModeAlone && cmp.Or(policy.NonInteractive, permission.FallbackDeny) == permission.FallbackDeny {
 		policy.Ceiling = cmp.Or(policy.Ceiling, policy.Mode)
+	}
+	if at := slices.IndexFunc(spec.Settings, s.mayLoosen); at >= 0 {
+		return fault.New(fault.Invalid, "setting %q could let agents act without asking the policy", spec.Settings[at].Key).Fix("leave it out, or use --approve-all")
 	}
 	return policy.Validate()
 }
@@ -52,7 +52,12 @@ func (s *server) grantsAll() bool {
 	return len(p.AutoDeny)+len(p.Escalate) == 0 && p.Decide(event.Operation{}) == permission.Approve && len(p.AutoApprove) == 0
 }
 
-func (s *server) mayLoosen(setting state.Setting) bool { return !s.grantsAll() && setting.MayLoosen() }
+// mayLoosen takes in every chosen mode if there is no ceiling, since the engine then
+// excuses what an agent does unasked.
+func (s *server) mayLoosen(setting state.Setting) bool {
+	unbounded := !permission.ModeApproveAll.Exceeds(s.Spec.Permissions.Ceiling)
+	return !s.grantsAll() && (setting.MayLoosen() || unbounded && setting.Key == event.KeyMode)
+}
 
 // checkPrompt refuses what an agent would act on without asking the policy.
 func (s *server) checkPrompt(spec *parley.Spec, prompt parley.Prompt) error {

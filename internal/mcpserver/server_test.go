@@ -293,6 +293,8 @@ func TestThePolicyHolds(t *testing.T) {
 	r.refused("prompt", prompt("/write a.txt x", "session", "wide"), "permission was denied")
 	r.theirs(parley.Spec{Name: "auto", Settings: []state.Setting{{Key: "mode", Value: "auto"}}})
 	r.refused("prompt", prompt("/write a.txt x", "session", "auto"), "mode set to auto")
+	r.theirs(parley.Spec{Name: "chosen", Settings: []state.Setting{{Key: "mode", Value: "read-only"}}})
+	r.refused("prompt", prompt("/unasked b.txt", "session", "chosen"), "without asking")
 	r.theirs(parley.Spec{Name: "env", Env: map[string]string{"YOLO": "1"}})
 	r.refused("prompt", prompt("/write a.txt x", "session", "env"), "environment")
 	r.theirs(parley.Spec{Name: "args", Launch: agent.Ref{ID: agent.Sim, Args: []string{"--no-storage"}}})
@@ -325,6 +327,8 @@ func TestApproveAllJoinsAnySession(t *testing.T) {
 
 func TestAPersonCanApproveWhatWaits(t *testing.T) {
 	r := newRig(t, permission.Policy{Mode: permission.ModeApproveReads, NonInteractive: permission.FallbackWait})
+	r.theirs(parley.Spec{Name: "chosen", Settings: []state.Setting{{Key: "mode", Value: "read-only"}}})
+	r.refused("prompt", prompt("/unasked a.txt", "session", "chosen"), "mode set to read-only")
 	turn := r.ok("prompt", prompt("/write a.txt x", "background", true), "turn_id")
 	session := r.theirs(parley.Spec{Name: "work"})
 	request := r.until(session, state.Waiting).Requests[0]
