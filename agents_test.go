@@ -2,6 +2,7 @@ package parley_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -122,4 +123,12 @@ func TestOldTurnsStayFindable(t *testing.T) {
 		must(t, err)
 		want(t, result.TurnID+result.Text, id+"x")
 	}
+}
+
+func TestHugeAttachmentIsRefusedUnread(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "long.WAV")
+	must(t, os.WriteFile(path, nil, 0o600))
+	must(t, os.Truncate(path, 257<<20))
+	_, err := parley.File(path)
+	wantCode(t, err, fault.TooLarge)
 }

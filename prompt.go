@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/parley-acp/parley/event"
+	"github.com/parley-acp/parley/fault"
 )
 
 // Prompt is what a turn sends. Join parts with slices.Concat. Images, sounds and
@@ -45,8 +46,12 @@ func JSON(value any) (Prompt, error) {
 	return Text(string(text)), nil
 }
 
+// largestMedia is far above what a model takes, and spares reading a file in vain.
+const largestMedia = 256 << 20
+
 // File attaches a file. An image or a sound, known by its extension, is sent
-// itself. Any other file is sent as a link, for the agent to read.
+// itself, and may have 256 MiB at most. Any other file is sent as a link, for the
+// agent to read.
 func File(path string) (Prompt, error) {
 	absolute, err := filepath.Abs(path)
 	var info os.FileInfo
@@ -56,6 +61,9 @@ func File(path string) (Prompt, error) {
 	mimeType := mediaType(path)
 	var data []byte
 	if err == nil && mimeType != "" && info.Mode().IsRegular() {
+		if info.Size() > largestMedia {
+			return nil, fault.New(fault.TooLarge, "cannot attach %q, which has more than %d MiB", path, largestMedia>>20).Fix("name its path in the prompt instead")
+		}
 		data, err = os.ReadFile(absolute)
 	}
 	if err != nil {

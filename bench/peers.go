@@ -71,7 +71,7 @@ func peers() {
 	}, bareLaunch)
 	compare("`exec`", 7, func(t *tool) time.Duration { return t.says("pong", "exec", "/say pong") }, bareLaunch)
 	compare("`status`", 7, func(t *tool) time.Duration { return t.says("pid", "status") }, nil)
-	compare("Delay of one chunk, agent to output", 3, func(t *tool) time.Duration {
+	compare("Delay of one chunk, agent to output", 9, func(t *tool) time.Duration {
 		var delays stampDelays
 		t.lines(delays.see, "prompt", "/stamp 100 5")
 		expect(len(delays) == 100, "%s printed %d stamps", t.program, len(delays))

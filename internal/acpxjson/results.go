@@ -117,8 +117,12 @@ func NewStatus(info *state.Info) Status {
 		s.Status, s.Summary = "no-session", "no active session"
 	case state.Stopped:
 		s.Status, s.Summary = "idle", "stopped; the next prompt resumes it"
-	case state.Dead, state.Damaged:
+	case state.Dead:
 		s.Status, s.Summary = "dead", "its owner died; the next prompt recovers it"
+	case state.Damaged:
+		s.Status, s.Summary = "dead", "its files are damaged"
+	case state.Unreachable:
+		s.Status, s.Summary = "dead", "its host does not answer; the turn may still be running"
 	default:
 		up := int(time.Since(info.Since).Seconds())
 		s.Status, s.Summary, s.Uptime = "alive", "its owner is up and "+string(info.Status), fmt.Sprintf("%02d:%02d:%02d", up/3600, up/60%60, up%60)

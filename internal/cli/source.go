@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/url"
 	"os"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley-acp/parley"
+	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/fault"
 	"github.com/parley-acp/parley/internal/codec"
 	"github.com/parley-acp/parley/internal/config"
@@ -24,7 +26,7 @@ type promptSource struct {
 
 func (s *promptSource) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.file, "file", "f", "", "read the prompt from `FILE`; - is stdin")
-	cmd.Flags().StringArrayVar(&s.attachments, "attach", nil, "add an image, a sound or a link to another `FILE`; repeatable")
+	cmd.Flags().StringArrayVar(&s.attachments, "attach", nil, "add an image, a sound or a link to another `FILE` (with --host, its text); repeatable")
 }
 
 // readPrompt takes the file and then the words, or with neither a piped stdin.
@@ -51,7 +53,7 @@ func (a *app) readPrompt(ctx context.Context, source *promptSource, words []stri
 		prompt = append(prompt, parley.Text(typed)...)
 	}
 	for _, path := range source.attachments {
-		attached, err := parley.File(a.localPath(path))
+		attached, err := a.attachment(a.localPath(path))
 		if err != nil {
 			return nil, err
 		}
@@ -61,6 +63,16 @@ func (a *app) readPrompt(ctx context.Context, source *promptSource, words []stri
 		return nil, usage("the prompt is empty").Fix("give it as arguments, with --file, or on stdin")
 	}
 	return prompt, nil
+}
+
+// attachment sends another machine a file's text, since a link would name its own file.
+func (a *app) attachment(path string) (parley.Prompt, error) {
+	attached, err := parley.File(path)
+	if err != nil || !a.remote() || attached[0].Type != event.BlockLink {
+		return attached, err
+	}
+	text, err := config.ReadTextFile(path, a.limits.Prompt)
+	return parley.Resource("attachment:"+url.PathEscape(attached[0].Name), string(text)), err
 }
 
 // parsePrompt takes a JSON array for ACP content blocks, and anything else for text.

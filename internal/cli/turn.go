@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"runtime"
 
 	"golang.org/x/term"
 
@@ -67,6 +68,9 @@ func (v *turnView) follow(run, ctx context.Context, session *parley.Session, tur
 		}
 	})()
 	var tally answerTally
+	if session != nil {
+		runtime.GOMAXPROCS(1) // all that is left is to relay, and waking a second thread delays each chunk
+	}
 	last, err := v.stream(ctx, turn, &tally)
 	if merged, ok := last.(event.Coalesced); ok && err == nil {
 		ctx = run

@@ -1,9 +1,6 @@
 package journal
 
 import (
-	"context"
-	"sync"
-
 	"github.com/parley-acp/parley/fault"
 )
 
@@ -78,71 +75,4 @@ func (w *Writer) Fail(cause error) error {
 		w.Tail.Close(w.err)
 	}
 	return w.err
-}
-
-// Tail tells readers how long a journal is. It keeps nothing per reader, so a
-// slow one costs nothing.
-type Tail struct {
-	mu      sync.Mutex
-	end     int64
-	err     error
-	changed chan struct{}
-}
-
-// Advance announces that the journal is whole up to end.
-func (t *Tail) Advance(end int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if end > t.end {
-		t.end = end
-		t.wakeLocked()
-	}
-}
-
-// Close ends all waits past the end with err.
-func (t *Tail) Close(err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.err == nil {
-		t.err = err
-		t.wakeLocked()
-	}
-}
-
-func (t *Tail) wakeLocked() {
-	if t.changed != nil {
-		close(t.changed)
-		t.changed = nil
-	}
-}
-
-// End is the length last announced.
-func (t *Tail) End() int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.end
-}
-
-// Wait returns the length once it is greater than after.
-func (t *Tail) Wait(ctx context.Context, after int64) (int64, error) {
-	for {
-		t.mu.Lock()
-		end, err := t.end, t.err
-		if t.changed == nil && end <= after {
-			t.changed = make(chan struct{})
-		}
-		changed := t.changed
-		t.mu.Unlock()
-		if end > after {
-			return end, nil
-		}
-		if err != nil {
-			return end, err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return end, context.Cause(ctx)
-		}
-	}
 }

@@ -101,16 +101,8 @@ func (s *server) answer(present context.Context, w *wire, message ask) {
 // and has nothing queued for it.
 func (s *server) follow(present context.Context, w *wire) {
 	defer s.replying.RUnlock()
-	for end := int64(0); ; {
-		var err error
-		if end, err = s.engine.Book.Tail().Wait(present, end); err != nil {
-			if errors.Is(err, fault.Storage) {
-				_ = w.send(&tell{Err: fault.From(err)})
-			}
-			return
-		}
-		if w.send(&tell{End: end}) != nil {
-			return
-		}
+	err := s.engine.Book.Tail().Relay(present, w.offer, func(end int64) error { return w.send(&tell{End: end}) })
+	if errors.Is(err, fault.Storage) {
+		_ = w.send(&tell{Err: fault.From(err)})
 	}
 }
