@@ -33,8 +33,8 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - run: go vet ./...
-      # Most tests run POSIX shell commands through the simulator; these do not.
-      - run: go test -run "Example|TestAgent|TestCustom" .
+      # The other packages' tests need POSIX paths, signals or a shell.
+      - run: go test . ./agent ./fleet ./internal/store ./internal/journal ./internal/owner ./internal/sim ./internal/profile ./internal/config ./internal/editor ./internal/mcpserver ./internal/web
       - run: go run ./cmd/parley sim "Summarize the repository"
   release:
     if: startsWith(github.ref, 'refs/tags/v')

@@ -36,7 +36,7 @@ func TestScripts(t *testing.T) {
 			home := filepath.Join(env.WorkDir, "home")
 			store := filepath.Join(home, ".parley")
 			binary, err := exec.LookPath("parley")
-			env.Vars = append(env.Vars, "HOME="+home, "USERPROFILE="+home, "LocalAppData="+os.TempDir(), "PARLEY_HOME="+store, "PARLEY_REGISTRY_URL="+registry.URL,
+			env.Vars = append(env.Vars, "HOME="+home, "USERPROFILE="+home, "PARLEY_HOME="+store, "PARLEY_REGISTRY_URL="+registry.URL,
 				"GORACE=atexit_sleep_ms=0", "SIM="+binary+" --parley-sim")
 			env.Defer(func() { parleytest.StopOwners(t, store) })
 			return errors.Join(err, os.MkdirAll(store, 0o700))

@@ -10,9 +10,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// privateTempDir is under the user's profile, whose permissions it inherits.
+// privateTempDir is under the user's profile, whose permissions it inherits. It
+// ignores the environment, since every process must arrive at the same place.
 func privateTempDir() (string, error) {
-	base, err := os.UserCacheDir()
+	base, err := windows.KnownFolderPath(windows.FOLDERID_LocalAppData, windows.KF_FLAG_DEFAULT)
 	if err != nil {
 		return "", err
 	}
