@@ -5,21 +5,35 @@ import (
 	"strings"
 
 	"github.com/parley-acp/parley/event"
+	"github.com/parley-acp/parley/internal/finalanswer"
 )
 
 // answer gathers what a turn says.
 type answer struct {
 	text  strings.Builder
 	marks []mark
+	final finalanswer.Finder
 }
 
-// mark is a place in the text where a message, an attachment or a tool call begins.
+// mark is a place in the text where a message, an attachment or the final answer begins.
 type mark struct {
 	at int
 	// messageID is the message that the text from here on belongs to.
 	messageID  string
 	attachment *event.Block
-	toolCall   bool
+	final      bool
+}
+
+func (a *answer) add(ev event.Event) {
+	if a.final.Restarts(ev) {
+		a.put(mark{final: true})
+	}
+	switch ev := ev.(type) {
+	case event.Text:
+		a.say(ev)
+	case event.Content:
+		a.put(mark{attachment: &ev.Block})
+	}
 }
 
 func (a *answer) put(m mark) {
@@ -66,7 +80,7 @@ func (a *answer) fill(result *event.Result) {
 		}
 	}
 	for _, m := range a.marks {
-		if m.toolCall {
+		if m.final {
 			result.FinalAnswer = text[m.at:]
 		} else if m.attachment != nil {
 			addText(m.at)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parley-acp/parley"
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/state"
 )
@@ -60,5 +61,32 @@ func TestRestatedMessage(t *testing.T) {
 			want(t, event.PlainText(result.Output), c.output)
 			want(t, strings.HasSuffix(c.output, "[image]\n"+result.FinalAnswer), true)
 		})
+	}
+}
+
+func TestFinalAnswerWhenTextComesDuringACall(t *testing.T) {
+	s := answering(t, func(x *exchange) {
+		call := func(status string) {
+			x.update("tool_call_update", fmt.Sprintf(`"toolCallId":%q,"title":"Run","status":%q`, x.prompt(), status))
+		}
+		call("pending")
+		for step := range strings.FieldsSeq(x.prompt()) {
+			if step == "end" {
+				call("completed")
+			} else {
+				x.update("agent_message_chunk", fmt.Sprintf(`"messageId":%q,"content":{"type":"text","text":%q}`, x.prompt()+step[:1], step))
+			}
+		}
+		x.done()
+	})
+	for steps, final := range map[string]string{
+		"a1 end b1 c1": "b1c1", // the call overtook the text that announced it
+		"a1 end a2":    "a1a2", // it ran in the background
+		"a1 end":       "a1",
+		"a1 b1":        "a1b1", // it was abandoned
+	} {
+		result, err := s.Run(t.Context(), parley.Text(steps), nil)
+		must(t, err)
+		want(t, result.FinalAnswer, final)
 	}
 }

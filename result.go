@@ -12,7 +12,10 @@ func endingEvents() []event.Type {
 
 // resultEvents are the events that a result is made of.
 func resultEvents() []event.Type {
-	return append([]event.Type{event.TypeText, event.TypeContent, event.TypeStarted, event.TypeHeld, event.TypeOperationStarted}, endingEvents()...)
+	return append([]event.Type{
+		event.TypeText, event.TypeContent, event.TypeStarted, event.TypeHeld,
+		event.TypeOperationStarted, event.TypeOperationCompleted, event.TypeOperationFailed,
+	}, endingEvents()...)
 }
 
 // progress is a turn's result so far.
@@ -32,13 +35,8 @@ func (p *progress) add(item *place.Item) {
 	if p.next = item.End; p.answer == nil {
 		p.answer = new(answer)
 	}
+	p.answer.add(item.Event)
 	switch ev := item.Event.(type) {
-	case event.Text:
-		p.answer.say(ev)
-	case event.Content:
-		p.answer.put(mark{attachment: &ev.Block})
-	case event.OperationStarted:
-		p.answer.put(mark{toolCall: true})
 	case event.Held:
 		p.held = true
 	case event.Started:

@@ -208,7 +208,7 @@ type Result struct {
 	TurnID string `json:"turnId"`
 	Outcome
 	// Text is all the answer's text, and FinalAnswer its part after the last
-	// tool call.
+	// tool call. A message said while that call ran is left out if another follows.
 	Text        string `json:"text"`
 	FinalAnswer string `json:"finalAnswer"`
 	// Output is the answer in order, with adjacent text joined.

@@ -14,6 +14,7 @@ import (
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/internal/codec"
 	"github.com/parley-acp/parley/internal/config"
+	"github.com/parley-acp/parley/internal/finalanswer"
 	"github.com/parley-acp/parley/internal/terminal"
 )
 
@@ -26,18 +27,20 @@ type answerTally struct {
 	// result lacks the answer.
 	result event.Result
 	bytes  int
-	// finalFrom is the count of bytes at the last tool call.
+	// finalFrom is the count of bytes before the final answer.
 	finalFrom int
+	final     finalanswer.Finder
 	// revised says that the agent took text back, so that its pieces are not its answer.
 	revised bool
 }
 
 func (t *answerTally) add(entry event.Entry) {
+	if t.final.Restarts(entry.Event) {
+		t.finalFrom = t.bytes
+	}
 	switch ev := entry.Event.(type) {
 	case event.Text:
 		t.bytes, t.revised = t.bytes+len(ev.Text), t.revised || ev.Replace
-	case event.OperationStarted:
-		t.finalFrom = t.bytes
 	case event.Started:
 		t.result.StartedAt = entry.Time
 	default:
