@@ -91,7 +91,7 @@ func (e *Engine) withAgent(purpose opening, use func() error) error {
 		if !errors.Is(err, fault.Auth) {
 			return err
 		}
-		if asked || e.Auth == nil && e.auth.evident() == "" {
+		if asked || e.Auth == nil && (e.RequireCredential || e.auth.evident() == "") {
 			return e.authRequired(err)
 		}
 		if e.disconnect(exitGrace); e.Auth == nil {
