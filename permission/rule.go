@@ -21,7 +21,7 @@ func names(op event.Operation) (granting, restricting []string) {
 	}
 	if op.Kind == event.ExecuteCommand {
 		for command := range strings.FieldsFuncSeq(op.Title+"\n"+op.Target, func(c rune) bool { return strings.ContainsRune(shellOperators, c) }) {
-			restricting = append(restricting, firstWord(command))
+			restricting = append(restricting, firstWord(command), program(command))
 		}
 	}
 	if op.Kind == event.ExecuteCommand || op.Kind == event.WriteFile {
@@ -39,6 +39,18 @@ func matches(rules, names []string) bool {
 func firstWord(text string) string {
 	for word := range strings.FieldsSeq(text) {
 		return strings.TrimSuffix(word, ":")
+	}
+	return ""
+}
+
+// program is the word that names what one command runs.
+func program(command string) string {
+	keywords := []string{"!", "{", "if", "then", "elif", "else", "while", "until", "do", "time"}
+	for word := range strings.FieldsSeq(command) {
+		if !slices.Contains(keywords, word) && !strings.Contains(word, "=") {
+			word = word[:strings.IndexAny(word+"<", "<>")]
+			return strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(word)
+		}
 	}
 	return ""
 }
