@@ -68,6 +68,8 @@ func TestRules(t *testing.T) {
 		{"rm", command("execute", `"rm" x`), false, true},
 		{"rm", command("execute", `\rm x`), false, true},
 		{"rm", command("execute", `rm>log x`), false, true},
+		{"git", event.Operation{Kind: event.OtherOperation, Title: "git log; rm x", Target: "git log; rm x"}, false, true},
+		{"rm", event.Operation{Kind: event.OtherOperation, Title: "git log; rm x"}, false, true},
 		{"", event.Operation{}, false, false},
 		{"execute", command("", "Run ls"), true, true},
 		{"edit", event.Operation{Kind: event.WriteFile, Title: "Write a"}, true, true},

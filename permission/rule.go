@@ -16,10 +16,11 @@ func names(op event.Operation) (granting, restricting []string) {
 	kind := toolKind(op)
 	granting = []string{op.ToolName, op.Title}
 	restricting = []string{"*", kind, op.ToolName, op.Title, firstWord(op.Title)}
-	if op.Kind != event.ExecuteCommand || isOneCommand(op.Title) && isOneCommand(op.Target) {
+	mayRun := op.Kind == event.ExecuteCommand || op.Kind == event.OtherOperation && op.ToolKind == ""
+	if !mayRun || isOneCommand(op.Title) && isOneCommand(op.Target) {
 		granting = append(granting, firstWord(op.Title))
 	}
-	if op.Kind == event.ExecuteCommand {
+	if mayRun {
 		for command := range strings.FieldsFuncSeq(op.Title+"\n"+op.Target, func(c rune) bool { return strings.ContainsRune(shellOperators, c) }) {
 			restricting = append(restricting, firstWord(command), program(command))
 		}
