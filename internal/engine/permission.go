@@ -238,7 +238,7 @@ func (e *Engine) resolveRequest(request *asking, answer event.Answer, byClient b
 		t.grants = append(slices.DeleteFunc(t.grants, func(granted *operation) bool { return granted.Phase.Final() }), op)
 		if e.link != nil && answer.Verdict == event.AllowAlways {
 			e.link.always[op.Kind] = true
-			e.link.remembered = append(e.link.remembered, event.Operation{Kind: op.Kind, ToolKind: op.ToolKind, ToolName: op.ToolName, Title: op.Title})
+			e.link.remembered = append(e.link.remembered, event.Operation{Kind: op.Kind, ToolKind: op.ToolKind, ToolName: op.ToolName, Title: op.Title, Target: op.Target})
 		}
 		if op.Phase == event.PhaseAwaitingPermission {
 			e.enterPhase(op, event.PhaseRunning, event.Operation{})
