@@ -146,3 +146,20 @@ func TestModelThatTheAgentChangedComesBackAfterAReconnect(t *testing.T) {
 	must(t, s.Wake(t.Context()))
 	want(t, infoOf(t, s).Metadata.Model, "b")
 }
+
+func TestUnlistedModelThatTheAgentFellBackToIsNotSaved(t *testing.T) {
+	const catalog = `"configOptions":[{"id":"model","name":"Model","type":"select","currentValue":%q,"options":[{"value":"a","name":"A"},{"value":"b","name":"B"}]}]`
+	open := func(x *exchange) { x.reply(`{"sessionId":"s",` + fmt.Sprintf(catalog, "a") + `}`) }
+	s := ensure(t, inProcess(t), script{
+		"session/new": open, "session/load": open,
+		"session/set_config_option": func(x *exchange) { x.reply("{" + fmt.Sprintf(catalog, x.Params.Value) + "}") },
+		"session/prompt": func(x *exchange) {
+			x.update("config_option_update", fmt.Sprintf(catalog, x.prompt()))
+			x.done()
+		},
+	}.spec(t))
+	for _, model := range []string{"fallback", "b", "fallback", "a"} {
+		say(t, s, model)
+		must(t, s.Stop(t.Context()))
+	}
+}

@@ -182,13 +182,24 @@ func (e *Engine) saveSettings(chosen []state.Setting) {
 		if setting.Key == event.KeyMode && e.link != nil && setting.Value == e.link.profile.AskMode {
 			current = append(current, setting) // only the user may end the asking
 		} else if c, found := e.findControl(setting.Key); found {
-			current = append(current, state.Setting{Key: setting.Key, Value: c.current})
+			if e.canSetAgain(c) {
+				setting.Value = c.current
+			} else if setting.Value == "" {
+				continue
+			}
+			current = append(current, state.Setting{Key: setting.Key, Value: setting.Value})
 		}
 	}
 	if !slices.EqualFunc(current, e.book.Settings, func(a, b state.Setting) bool { return a.Key == b.Key && a.Value == b.Value }) {
 		e.book.Commit("", ledger.Chosen{Settings: current})
 		e.changed = true
 	}
+}
+
+// canSetAgain reports whether a new link would take the control's present value.
+func (e *Engine) canSetAgain(c control) bool {
+	return c.key != event.KeyModel && c.key != event.KeyEffort || c.key == event.KeyModel && e.link != nil && e.link.profile.OpenModels ||
+		slices.ContainsFunc(c.choices, func(choice event.Choice) bool { return choice.Value == c.current })
 }
 
 // followAgent saves what the agent has changed in a turn: a chosen setting, as when
