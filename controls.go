@@ -29,6 +29,7 @@ func (s *Session) Set(ctx context.Context, key, value string, options *SetOption
 	options = cmp.Or(options, &SetOptions{})
 	request := &engine.Request{
 		Op: engine.OpSet, Settings: []state.Setting{{Key: key, Value: value}}, Check: options.Check, Temporary: options.Temporary, Tuning: s.tuning(),
+		Terms: ledger.Terms{Policy: s.spec.Permissions},
 	}
 	if err := request.Authorize(ctx); err != nil {
 		return event.Metadata{}, err

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/parley-acp/parley/internal/engine"
+	"github.com/parley-acp/parley/internal/ledger"
 	"github.com/parley-acp/parley/internal/place"
 	"github.com/parley-acp/parley/state"
 )
@@ -75,7 +76,7 @@ func (s *Session) Logs(ctx context.Context) (string, error) {
 
 // Wake starts the session's owner and agent, if they are not running, without a prompt.
 func (s *Session) Wake(ctx context.Context) error {
-	return s.command(ctx, &engine.Request{Op: engine.OpOpen, Tuning: s.tuning()})
+	return s.command(ctx, &engine.Request{Op: engine.OpOpen, Tuning: s.tuning(), Terms: ledger.Terms{Policy: s.spec.Permissions}})
 }
 
 // Stop cancels the running turn and ends the owner and the agent. The

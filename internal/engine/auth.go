@@ -150,5 +150,5 @@ func (e *Engine) authRequired(cause error) *fault.Error {
 func (e *Engine) login(*Request) (Reply, error) {
 	defer e.disconnect(exitGrace)
 	e.auth.wanted = true
-	return Reply{}, e.withAgent(opening{}, func() error { return nil })
+	return Reply{}, e.withAgent(probing(), func() error { return nil })
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/parley-acp/parley/internal/localterm"
 	"github.com/parley-acp/parley/internal/proc"
 	"github.com/parley-acp/parley/internal/profile"
+	"github.com/parley-acp/parley/permission"
 	"github.com/parley-acp/parley/state"
 )
 
@@ -32,6 +33,9 @@ type opening struct {
 	// terms are those of the turn or the client that it is for.
 	terms ledger.Terms
 }
+
+// probing opens no conversation, so its launch has no tool to withhold.
+func probing() opening { return opening{terms: ledger.Terms{Policy: permission.ApproveAll}} }
 
 // connect leaves the engine with a ready link, or with none.
 func (e *Engine) connect(purpose opening) error {
@@ -337,7 +341,7 @@ func (e *Engine) list(r *Request) (reply Reply, err error) {
 	if e.link != nil {
 		err = page()
 	} else {
-		err = e.withAgent(opening{}, page)
+		err = e.withAgent(probing(), page)
 	}
 	return reply, err
 }

@@ -306,7 +306,7 @@ func (e *Engine) set(r *Request) (Reply, error) {
 	if len(r.Settings) != 1 {
 		return Reply{}, fault.New(fault.Invalid, "a control sets one value")
 	}
-	if err := e.connect(opening{settings: r.Settings}); err != nil {
+	if err := e.connect(opening{settings: r.Settings, terms: r.Terms}); err != nil {
 		return Reply{}, err
 	}
 	_, err := e.choose(r.Settings[0])
