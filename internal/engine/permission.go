@@ -292,6 +292,11 @@ func (e *Engine) checkAsked(op *operation) {
 	t.reason = cmp.Or(t.reason, reason)
 }
 
+// suits reports whether a turn under this policy can run without a relaunch.
+func (l *link) suits(policy permission.Policy) bool {
+	return !l.remembersTooMuch(policy) && l.launch.Suits(policy)
+}
+
 // remembersTooMuch reports that the agent would do unasked what a policy denies,
 // and that it can be made to forget by resuming in a new process.
 func (l *link) remembersTooMuch(policy permission.Policy) bool {

@@ -54,6 +54,9 @@ func (t *turn) live() bool { return t != nil && t.open && !t.interrupted }
 // prepare does for a turn all that can block before its dispatch.
 func (e *Engine) prepare(next *ledger.Turn) {
 	e.preparing = next.ID
+	if e.link != nil && !e.link.suits(next.Terms.Policy) {
+		e.disconnect(exitGrace)
+	}
 	err := e.connect(opening{terms: next.Terms})
 	if err == nil {
 		err = e.enterAskMode()
@@ -84,7 +87,7 @@ func (e *Engine) failQueued(queued *ledger.Turn, err error) {
 
 func (e *Engine) dispatch(next *ledger.Turn) {
 	e.stayAwake()
-	if e.link.remembersTooMuch(next.Terms.Policy) || !e.link.launch.Suits(next.Terms.Policy) {
+	if !e.link.suits(next.Terms.Policy) {
 		e.retire(exitGrace, nil)
 		return
 	}
