@@ -101,6 +101,8 @@ func (e *Engine) authenticate() error {
 			return nil
 		}
 		return fault.Wrap(fault.Auth, err, "signing in with %q failed", e.auth.methods[at].ID)
+	} else if failure != nil && failure.Code == fault.AgentStartup && e.auth.automatic != "" {
+		return fault.New(fault.Auth, "signing in with %q did not finish unattended", e.auth.automatic)
 	}
 	return err
 }
