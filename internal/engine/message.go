@@ -112,7 +112,9 @@ func (e *Engine) content(frame *acp.Frame, kind string) {
 	}
 	m := e.messageOf(frame.MessageID.Of(frame.Raw))
 	thought, whole := strings.HasPrefix(kind, "agent_thought"), !strings.HasSuffix(kind, "_chunk")
+	said := false
 	say := func(text string, replace bool) {
+		said = said || text != ""
 		switch id := acp.Unquote([]byte(m.quotedID)); {
 		case text == "" && !replace:
 		case thought:
@@ -143,5 +145,14 @@ func (e *Engine) content(frame *acp.Frame, kind string) {
 	}
 	if restated {
 		say(m.restate(all.String()))
+	}
+	switch t := e.turn; {
+	case thought || !said:
+	case t != nil && t.ID == m.turnID:
+		t.spoke = true
+	case t != nil && t.open:
+		t.strays = append(t.strays, event.PlainText(blocks)...)
+	case e.link.answered:
+		e.noteLateText()
 	}
 }

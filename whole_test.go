@@ -1,0 +1,46 @@
+package parley_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/parley-acp/parley"
+)
+
+// answeringV2 opens a version 2 session whose agent does work in every turn.
+func answeringV2(t *testing.T, work func(*exchange)) *parley.Session {
+	spec := script{
+		"initialize": func(x *exchange) { x.reply(`{"protocolVersion":2,"info":{"name":"x"},"capabilities":{"session":{}}}`) },
+		"session/prompt": func(x *exchange) {
+			x.reply("{}")
+			x.update("state_update", `"state":"running"`)
+			work(x)
+			x.update("state_update", `"state":"idle","stopReason":"end_turn"`)
+		},
+	}.spec(t)
+	spec.Protocol = 2
+	return ensure(t, inProcess(t), spec)
+}
+
+func (x *exchange) whole(id, text string) {
+	x.update("agent_message", fmt.Sprintf(`"messageId":%q,"content":[{"type":"text","text":%q}]`, id, text))
+}
+
+func (x *exchange) piece(id, text string) {
+	x.update("agent_message_chunk", fmt.Sprintf(`"messageId":%q,"content":{"type":"text","text":%q}`, id, text))
+}
+
+func TestLateTextStaysOutOfATurnOfWholeMessages(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		if x.prompt() == "b" {
+			x.piece("a", " late")
+		}
+		x.whole(x.prompt(), x.prompt())
+	})
+	want(t, say(t, s, "a")+say(t, s, "b"), "ab")
+}
+
+func TestWholeMessageIDThatRestartsEachTurn(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) { x.whole("msg_0", x.prompt()) })
+	want(t, say(t, s, "a")+say(t, s, "b")+say(t, s, "c"), "abc")
+}
