@@ -52,18 +52,27 @@ func (a *answer) say(piece event.Text) {
 	a.text.WriteString(piece.Text)
 }
 
-// replace puts a message's new text where its old text began.
+// replace keeps in place the parts of a message that still begin it, and puts the rest where it last spoke.
 func (a *answer) replace(piece event.Text) {
 	old, marks := a.text.String(), a.marks
 	a.text.Reset()
 	a.marks = nil
+	last, agrees := len(marks)-1, true
+	for marks[last].messageID != piece.MessageID {
+		last--
+	}
 	for i, m := range marks {
 		text := old[m.at:]
 		if i+1 < len(marks) {
 			text = old[m.at:marks[i+1].at]
 		}
-		if m.messageID == piece.MessageID {
-			text, piece.Text = piece.Text, ""
+		if i == last {
+			text = piece.Text
+		} else if m.messageID == piece.MessageID {
+			if agrees = agrees && strings.HasPrefix(piece.Text, text); !agrees {
+				text = ""
+			}
+			piece.Text = piece.Text[len(text):]
 		}
 		a.put(m)
 		a.text.WriteString(text)

@@ -44,3 +44,16 @@ func TestWholeMessageIDThatRestartsEachTurn(t *testing.T) {
 	s := answeringV2(t, func(x *exchange) { x.whole("msg_0", x.prompt()) })
 	want(t, say(t, s, "a")+say(t, s, "b")+say(t, s, "c"), "abc")
 }
+
+func TestFinalAnswerOfACorrectedMessageThatSpansACall(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		x.piece("a", "Looking. ")
+		x.update("tool_call_update", `"toolCallId":"t","title":"Look","status":"completed"`)
+		x.piece("a", "It is 5.")
+		x.whole("a", "Looking. It is 4.")
+	})
+	result, err := s.Run(t.Context(), parley.Text("go"), nil)
+	must(t, err)
+	want(t, result.Text, "Looking. It is 4.")
+	want(t, result.FinalAnswer, "It is 4.")
+}
