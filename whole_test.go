@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/parley-acp/parley"
+	"github.com/parley-acp/parley/event"
 )
 
 // answeringV2 opens a version 2 session whose agent does work in every turn.
@@ -56,4 +57,20 @@ func TestFinalAnswerOfACorrectedMessageThatSpansACall(t *testing.T) {
 	must(t, err)
 	want(t, result.Text, "Looking. It is 4.")
 	want(t, result.FinalAnswer, "It is 4.")
+}
+
+func TestThoughtThatSharesItsMessagesID(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		x.update("agent_thought_chunk", `"messageId":"a","content":{"type":"text","text":"hmm"}`)
+		x.piece("a", "hi")
+		x.whole("a", "hi")
+	})
+	streamed := ""
+	for ev, err := range start(t, s, "go").Events(t.Context()) {
+		must(t, err)
+		if piece, ok := ev.(event.Text); ok {
+			streamed += piece.Text
+		}
+	}
+	want(t, streamed, "hi")
 }

@@ -13,18 +13,30 @@ import (
 // message is an answer or a thought, which belongs to the turn in which it began.
 type message struct {
 	quotedID, turnID string
-	// These describe what it has said, since in version 2 the agent can restate it.
+	// An agent may give both one id.
+	answer, thought digest
+}
+
+func (m *message) part(thought bool) *digest {
+	if thought {
+		return &m.thought
+	}
+	return &m.answer
+}
+
+// digest describes what a message has said, since in version 2 the agent can restate it.
+type digest struct {
 	size, attachments int
 	sum               uint32
 }
 
-func (m *message) add(text string) {
+func (m *digest) add(text string) {
 	m.size, m.sum = m.size+len(text), crc32.Update(m.sum, crc32.IEEETable, []byte(text))
 }
 
 // restate takes the message's whole text, and returns what readers lack: the
 // rest of it or, if what they have is no longer true, all of it.
-func (m *message) restate(whole string) (text string, replace bool) {
+func (m *digest) restate(whole string) (text string, replace bool) {
 	if replace = len(whole) < m.size || crc32.ChecksumIEEE([]byte(whole[:m.size])) != m.sum; replace {
 		m.size, m.sum = 0, 0
 	}
@@ -54,7 +66,7 @@ func (e *Engine) chunk(frame *acp.Frame, millis int64, thought bool) {
 	m := e.messageOf(frame.MessageID.Of(frame.Raw))
 	turnID := m.turnID
 	if l.dialect == acp.V2 {
-		m.add(acp.Unquote(frame.Text.Of(frame.Raw)))
+		m.part(thought).add(acp.Unquote(frame.Text.Of(frame.Raw)))
 	}
 	// Only a profile makes the engine read the text itself.
 	text, unprompted := "", l.lastTurn == "" && !l.replaying
@@ -124,27 +136,28 @@ func (e *Engine) content(frame *acp.Frame, kind string) {
 		}
 	}
 	e.current(m.turnID)
-	restated, shown := whole && m.size+m.attachments > 0, 0
+	part := m.part(thought)
+	restated, shown := whole && part.size+part.attachments > 0, 0
 	if restated {
-		shown = m.attachments
+		shown = part.attachments
 	}
 	var all strings.Builder
 	for _, block := range blocks {
 		switch text := event.PlainText([]event.Block{block}); {
 		case block.Type != event.BlockText && !thought:
 			if shown--; shown < 0 {
-				m.attachments++
+				part.attachments++
 				e.book.Commit(m.turnID, event.Content{Block: block})
 			}
 		case restated:
 			all.WriteString(text)
 		default:
-			m.add(text)
+			part.add(text)
 			say(text, false)
 		}
 	}
 	if restated {
-		say(m.restate(all.String()))
+		say(part.restate(all.String()))
 	}
 	switch t := e.turn; {
 	case thought || !said:
