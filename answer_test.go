@@ -19,6 +19,7 @@ func TestRestatedMessage(t *testing.T) {
 		"longer":     {`,"content":[` + text("one ") + `,` + text("more ") + `]`, "one |two |more |end", "one more end|two ", "one \n[image]\ntwo more end"},
 		"corrected":  {`,"content":[` + text("uno ") + `]`, "one |two |uno |end", "uno end|two ", "uno \n[image]\ntwo end"},
 		"cleared":    {`,"content":null`, "one |two ||end", "end|two ", "[image]\ntwo end"},
+		"new sound":  {`,"content":[` + text("one ") + `,{"type":"audio","mimeType":"audio/wav","data":"AQ=="}]`, "one |two |end", "one end|two ", "one \n[image]\ntwo \n[audio]\nend"},
 		"emptied":    {`,"content":[]`, "one |two ||end", "end|two ", "[image]\ntwo end"},
 		"no content": {``, "one |two |end", "one end|two ", "one \n[image]\ntwo end"},
 	} {
@@ -59,7 +60,7 @@ func TestRestatedMessage(t *testing.T) {
 			result, err := turn.Wait(t.Context())
 			must(t, err)
 			want(t, event.PlainText(result.Output), c.output)
-			want(t, strings.HasSuffix(c.output, "[image]\n"+result.FinalAnswer), true)
+			want(t, strings.HasSuffix(strings.ReplaceAll(c.output, "\n[audio]\n", ""), "[image]\n"+result.FinalAnswer), true)
 		})
 	}
 }
@@ -89,4 +90,72 @@ func TestFinalAnswerWhenTextComesDuringACall(t *testing.T) {
 		must(t, err)
 		want(t, result.FinalAnswer, final)
 	}
+}
+
+// answeringV2 opens a version 2 session whose agent does work in every turn.
+func answeringV2(t *testing.T, work func(*exchange)) *parley.Session {
+	spec := script{
+		"initialize": func(x *exchange) { x.reply(`{"protocolVersion":2,"info":{"name":"x"},"capabilities":{"session":{}}}`) },
+		"session/prompt": func(x *exchange) {
+			x.reply("{}")
+			x.update("state_update", `"state":"running"`)
+			work(x)
+			x.update("state_update", `"state":"idle","stopReason":"end_turn"`)
+		},
+	}.spec(t)
+	spec.Protocol = 2
+	return ensure(t, inProcess(t), spec)
+}
+
+func (x *exchange) whole(id, text string) {
+	x.update("agent_message", fmt.Sprintf(`"messageId":%q,"content":[{"type":"text","text":%q}]`, id, text))
+}
+
+// piece adds to the message "a".
+func (x *exchange) piece(text string) {
+	x.update("agent_message_chunk", fmt.Sprintf(`"messageId":"a","content":{"type":"text","text":%q}`, text))
+}
+
+func TestLateTextStaysOutOfATurnOfWholeMessages(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		if x.prompt() == "b" {
+			x.piece(" late")
+		}
+		x.whole(x.prompt(), x.prompt())
+	})
+	want(t, say(t, s, "a")+say(t, s, "b"), "ab")
+}
+
+func TestWholeMessageIDThatRestartsEachTurn(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) { x.whole("msg_0", x.prompt()) })
+	want(t, say(t, s, "a")+say(t, s, "b")+say(t, s, "c"), "abc")
+}
+
+func TestFinalAnswerOfACorrectedMessageThatSpansACall(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		x.piece("Looking. ")
+		x.update("tool_call_update", `"toolCallId":"t","title":"Look","status":"completed"`)
+		x.piece("It is 5.")
+		x.whole("a", "Looking. It is 4.")
+	})
+	result, err := s.Run(t.Context(), parley.Text("go"), nil)
+	must(t, err)
+	want(t, result.Text, "Looking. It is 4.")
+	want(t, result.FinalAnswer, "It is 4.")
+}
+
+func TestThoughtThatSharesItsMessagesID(t *testing.T) {
+	s := answeringV2(t, func(x *exchange) {
+		x.update("agent_thought_chunk", `"messageId":"a","content":{"type":"text","text":"hmm"}`)
+		x.piece("hi")
+		x.whole("a", "hi")
+	})
+	streamed := ""
+	for ev, err := range start(t, s, "go").Events(t.Context()) {
+		must(t, err)
+		if piece, ok := ev.(event.Text); ok {
+			streamed += piece.Text
+		}
+	}
+	want(t, streamed, "hi")
 }

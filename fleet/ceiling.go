@@ -50,6 +50,7 @@ func (w *Worker) admitCall(ctx context.Context, h *handle, asked *engine.Request
 	case engine.OpSubmit:
 		err = w.admitSubmit(h, asked, call)
 	case engine.OpOpen, engine.OpSet:
+		call.Terms.Policy = w.admitPolicy(asked.Terms.Policy)
 		call.Settings, call.Temporary, err = asked.Settings, asked.Temporary, w.checkSettings(asked.Settings)
 	case engine.OpSteer, engine.OpAnswer, engine.OpSendNow:
 		call.Prompt, call.Answer = asked.Prompt, asked.Answer

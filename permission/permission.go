@@ -53,7 +53,7 @@ const (
 // regard to case with the tool's kind ("read", "edit", "execute", ...), name,
 // title and the title's first word. A rule that names a kind grants no write or
 // command of another kind, whatever its title. A first word grants only a single
-// command with no redirection or expansion, and denies or escalates wherever it
+// command with no redirection or substitution, and denies or escalates wherever it
 // starts a command: "git" does not grant `git log; rm x`, and "rm" denies it.
 type Policy struct {
 	AutoDeny    []string `json:"autoDeny,omitempty"`

@@ -1,6 +1,8 @@
 package permission
 
 import (
+	"bytes"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,11 +16,15 @@ const shellOperators = ";&|()`\n\r"
 // restrict it. The two differ where a model could pass one thing off as another.
 func names(op event.Operation) (granting, restricting []string) {
 	kind := toolKind(op)
-	granting = []string{op.ToolName, op.Title}
+	granting = []string{op.Title}
 	restricting = []string{"*", kind, op.ToolName, op.Title, firstWord(op.Title)}
 	mayRun := op.Kind == event.ExecuteCommand || op.Kind == event.OtherOperation && op.ToolKind == ""
 	if !mayRun || isOneCommand(op.Title) && isOneCommand(op.Target) {
 		granting = append(granting, firstWord(op.Title))
+	}
+	// A name may come from the input, which the model writes, and so pose as a program's.
+	if !mayRun || !bytes.Contains(op.Input, []byte(`"`+op.ToolName+`"`)) || op.Target == "" || namesShell(op.ToolName) {
+		granting = append(granting, op.ToolName)
 	}
 	if mayRun {
 		for command := range strings.FieldsFuncSeq(op.Title+"\n"+op.Target, func(c rune) bool { return strings.ContainsRune(shellOperators, c) }) {
@@ -29,6 +35,10 @@ func names(op event.Operation) (granting, restricting []string) {
 		granting = slices.DeleteFunc(granting, func(name string) bool { return isToolKind(strings.ToLower(name)) })
 	}
 	return append(granting, "*", kind), restricting
+}
+
+func namesShell(tool string) bool {
+	return slices.ContainsFunc([]string{"bash", "shell", "exec", "terminal", "command"}, func(part string) bool { return strings.Contains(strings.ToLower(tool), part) })
 }
 
 func matches(rules, names []string) bool {
@@ -50,7 +60,7 @@ func program(command string) string {
 	for word := range strings.FieldsSeq(command) {
 		if !slices.Contains(keywords, word) && !strings.Contains(word, "=") {
 			word = word[:strings.IndexAny(word+"<", "<>")]
-			return strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(word)
+			return path.Base(strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(word))
 		}
 	}
 	return ""

@@ -208,7 +208,7 @@ func (e *Engine) advance() {
 		case next == nil || e.Role == Brief:
 			e.rest()
 			return
-		case e.link == nil || e.checks[next.ID] != nil || e.leftAskMode():
+		case e.link == nil || e.checks[next.ID] != nil || e.leftAskMode() || !e.link.suits(next.Terms.Policy):
 			e.work(func() { e.prepare(next) })
 		default:
 			e.dispatch(next)

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"hash/crc32"
+	"slices"
 	"strings"
 
 	"github.com/parley-acp/parley/event"
 	"github.com/parley-acp/parley/internal/acp"
+	"github.com/parley-acp/parley/internal/codec"
 	"github.com/parley-acp/parley/internal/ledger"
 	"github.com/parley-acp/parley/internal/profile"
 )
@@ -26,8 +28,10 @@ func (m *message) part(thought bool) *digest {
 
 // digest describes what a message has said, since in version 2 the agent can restate it.
 type digest struct {
-	size, attachments int
-	sum               uint32
+	size int
+	sum  uint32
+	// attachments has a checksum of each.
+	attachments []uint32
 }
 
 func (m *digest) add(text string) {
@@ -137,16 +141,14 @@ func (e *Engine) content(frame *acp.Frame, kind string) {
 	}
 	e.current(m.turnID)
 	part := m.part(thought)
-	restated, shown := whole && part.size+part.attachments > 0, 0
-	if restated {
-		shown = part.attachments
-	}
+	restated := whole && part.size+len(part.attachments) > 0
 	var all strings.Builder
 	for _, block := range blocks {
 		switch text := event.PlainText([]event.Block{block}); {
 		case block.Type != event.BlockText && !thought:
-			if shown--; shown < 0 {
-				part.attachments++
+			encoded, _ := codec.Marshal(&block) // it was just decoded
+			if sum := crc32.ChecksumIEEE(encoded); !restated || !slices.Contains(part.attachments, sum) {
+				part.attachments = append(part.attachments, sum)
 				e.book.Commit(m.turnID, event.Content{Block: block})
 			}
 		case restated:

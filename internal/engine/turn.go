@@ -87,10 +87,6 @@ func (e *Engine) failQueued(queued *ledger.Turn, err error) {
 
 func (e *Engine) dispatch(next *ledger.Turn) {
 	e.stayAwake()
-	if !e.link.suits(next.Terms.Policy) {
-		e.retire(exitGrace, nil)
-		return
-	}
 	if e.link.fresh.at != next.At || len(e.book.Queue) > 1 {
 		// Prompts are read back from the journal.
 		if e.flush() != nil {
