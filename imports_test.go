@@ -20,7 +20,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	t.Parallel()
 	frontEnds := []string{"cli", "config", "acpxjson", "terminal", "archive", "editor", "mcpserver", "web"}
 	// The editor bridge and the import of acpx's journals read ACP frames themselves.
-	forFrontEnds := append([]string{"codec", "finalanswer", "acp", "guest"}, frontEnds...)
+	forFrontEnds := append([]string{"atomicfile", "codec", "finalanswer", "acp", "guest"}, frontEnds...)
 	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
 		paths := strings.Fields(line)
 		importer := strings.TrimPrefix(paths[0], module+"/internal/")

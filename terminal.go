@@ -21,10 +21,13 @@ const (
 // Terminal acts on a terminal and returns it as it then is. One that was released,
 // or that the agent runs itself, gives fault.NotFound.
 func (s *Session) Terminal(ctx context.Context, id string, action TerminalAction) (state.Terminal, error) {
-	if action != RefreshTerminal && action != WaitTerminal && action != KillTerminal && action != ReleaseTerminal {
+	op, known := map[TerminalAction]engine.Op{
+		RefreshTerminal: engine.OpRefreshTerminal, WaitTerminal: engine.OpWaitTerminal, KillTerminal: engine.OpKillTerminal, ReleaseTerminal: engine.OpReleaseTerminal,
+	}[action]
+	if !known {
 		return state.Terminal{}, invalid("unknown terminal action %q", action)
 	}
-	if err := s.command(ctx, &engine.Request{Op: "terminal-" + engine.Op(action), ID: id}); err != nil {
+	if err := s.command(ctx, &engine.Request{Op: op, ID: id}); err != nil {
 		return state.Terminal{}, err
 	}
 	err := s.view.Refresh(ctx)

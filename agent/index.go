@@ -17,6 +17,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/parley-acp/parley/internal/atomicfile"
 )
 
 const (
@@ -184,17 +186,8 @@ func fetch(ctx context.Context, url string, w io.Writer, limit int64, report fun
 }
 
 func writeAtomically(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	return atomicfile.Replace(path, func(draft *os.File) error {
+		_, err := draft.Write(data)
 		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	})
 }

@@ -82,7 +82,10 @@ type Handler func(context.Context, event.Request) (event.Answer, error)
 
 // Decide returns what the policy does with a request for op.
 func (p Policy) Decide(op event.Operation) Action {
-	granting, restricting := names(op)
+	var granting, restricting []string
+	if len(p.AutoDeny)+len(p.AutoApprove)+len(p.Escalate) > 0 {
+		granting, restricting = names(op)
+	}
 	switch {
 	case p.Ceiling != "" && p.Ceiling.decide(op) != Approve, matches(p.AutoDeny, restricting):
 		return Deny

@@ -29,10 +29,8 @@ func (a *app) execCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		view := a.newTurnView(ctx, false)
+		view := a.submitterView(ctx, spec.Permissions)
 		defer view.close()
-		view.escalations.Policy = spec.Permissions
-		a.spin("starting")
 		var asking parley.TurnOptions
 		view.offerToAsk(&asking)
 		turn, err := a.oneShot(ctx, spec, prompt, &asking)

@@ -81,10 +81,8 @@ func (a *app) prompt(ctx context.Context, flags *promptFlags, words []string) er
 	if err != nil {
 		return err
 	}
-	view := a.newTurnView(ctx, false)
+	view := a.submitterView(ctx, spec.Permissions)
 	defer view.close()
-	view.escalations.Policy = spec.Permissions
-	a.spin("starting")
 	session, err := a.promptSession(ctx, flags, spec)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/parley-acp/parley/internal/acpxjson"
 	"github.com/parley-acp/parley/internal/config"
 	"github.com/parley-acp/parley/internal/terminal"
+	"github.com/parley-acp/parley/permission"
 )
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -46,6 +47,14 @@ func (a *app) newTurnView(ctx context.Context, watching bool) *turnView {
 	printer := terminal.NewPrinter(options)
 	printer.HideTyping(ctx)
 	return &turnView{app: a, printer: printer}
+}
+
+// submitterView is the view of a turn about to be sent under policy. It spins until the turn shows.
+func (a *app) submitterView(ctx context.Context, policy permission.Policy) *turnView {
+	view := a.newTurnView(ctx, false)
+	view.escalations.Policy = policy
+	a.spin("starting")
+	return view
 }
 
 func (v *turnView) close() { _ = v.printer.Close() } // follow has reported any failed write

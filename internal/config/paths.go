@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/parley-acp/parley/fault"
+	"github.com/parley-acp/parley/internal/atomicfile"
 )
 
 // Resolve takes a relative path to be in dir.
@@ -32,19 +33,7 @@ func ReplaceFile(path string, write func(io.Writer) error) error {
 	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	path = FollowLinks(path)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".parley-draft-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	if err := cmp.Or(write(draft), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return atomicfile.Replace(FollowLinks(path), func(draft *os.File) error { return cmp.Or(write(draft), draft.Sync()) })
 }
 
 func save(path string, data []byte) error {

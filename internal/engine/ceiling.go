@@ -41,8 +41,11 @@ func bounded(policy permission.Policy) bool {
 // checkCeiling refuses a turn whose ceiling might not hold, because of what
 // someone has set.
 func (e *Engine) checkCeiling(policy permission.Policy) error {
+	if !bounded(policy) {
+		return nil
+	}
 	for _, setting := range e.book.Settings {
-		if bounded(policy) && setting.MayLoosen() {
+		if setting.MayLoosen() {
 			return fault.New(fault.Forbidden, "the session has its %s set to %q, so the permission ceiling %s might not hold", setting.Key, setting.Value, policy.Ceiling).
 				Fix("use a session with no options of the agent's own, in a mode that asks")
 		}

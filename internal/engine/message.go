@@ -69,13 +69,16 @@ func (e *Engine) chunk(frame *acp.Frame, millis int64, thought bool) {
 	l := e.link
 	m := e.messageOf(frame.MessageID.Of(frame.Raw))
 	turnID := m.turnID
-	if l.dialect == acp.V2 {
-		m.part(thought).add(acp.Unquote(frame.Text.Of(frame.Raw)))
-	}
-	// Only a profile makes the engine read the text itself.
+	// The engine reads the text itself only if the dialect, the profile or a stray calls for it.
 	text, unprompted := "", l.lastTurn == "" && !l.replaying
-	if !thought && (unprompted || l.profile.IsNotice != nil || l.profile.Failure != nil) {
+	judged := !thought && (unprompted || l.profile.IsNotice != nil || l.profile.Failure != nil)
+	if judged || l.dialect == acp.V2 || e.turn != nil && e.turn.ID != turnID {
 		text = acp.Unquote(frame.Text.Of(frame.Raw))
+	}
+	if l.dialect == acp.V2 {
+		m.part(thought).add(text)
+	}
+	if judged {
 		var open *profile.Ending
 		if e.turn != nil && e.turn.open {
 			open = &e.turn.seen
@@ -86,18 +89,26 @@ func (e *Engine) chunk(frame *acp.Frame, millis int64, thought bool) {
 			return
 		}
 	}
-	switch t := e.current(turnID); {
-	case thought:
-	case t != nil:
-		if t.spoke = true; len(t.seen.Text) < 2<<10 {
-			t.seen.Text += clip(text, 2<<10)
-		}
-	case e.turn != nil && e.turn.open:
-		e.turn.strays = append(e.turn.strays, acp.Unquote(frame.Text.Of(frame.Raw))...)
-	case l.answered:
-		e.noteLateText()
+	if t := e.current(turnID); judged && t != nil && len(t.seen.Text) < 2<<10 {
+		t.seen.Text += clip(text, 2<<10)
+	}
+	if !thought {
+		e.noteAnswer(turnID, text)
 	}
 	e.book.Chunk(millis, turnID, thought, frame.Raw, frame.Text, frame.MessageID)
+}
+
+// noteAnswer accounts for answer text in a message of that turn: the running turn's
+// own, a stray that came during it, or late text.
+func (e *Engine) noteAnswer(turnID, text string) {
+	switch t := e.turn; {
+	case t != nil && t.ID == turnID:
+		t.spoke = true
+	case t != nil && t.open:
+		t.strays = append(t.strays, text...)
+	case e.link.answered:
+		e.noteLateText()
+	}
 }
 
 func (e *Engine) noteLateText() {
@@ -161,13 +172,7 @@ func (e *Engine) content(frame *acp.Frame, kind string) {
 	if restated {
 		say(part.restate(all.String()))
 	}
-	switch t := e.turn; {
-	case thought || !said:
-	case t != nil && t.ID == m.turnID:
-		t.spoke = true
-	case t != nil && t.open:
-		t.strays = append(t.strays, event.PlainText(blocks)...)
-	case e.link.answered:
-		e.noteLateText()
+	if said && !thought {
+		e.noteAnswer(m.turnID, event.PlainText(blocks))
 	}
 }

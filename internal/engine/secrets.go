@@ -29,7 +29,7 @@ func (e *Engine) hideSecrets() {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		if len(value) >= shortestAmbientSecret && strings.ContainsFunc(value, unicode.IsDigit) && namedLikeSecret(name) && !namesFile(value) {
-			e.hideIfSecret(agent.Pair{Name: name, Value: value})
+			e.hide(value)
 		}
 	}
 }
@@ -53,9 +53,11 @@ func (e *Engine) hideMCPSecrets(servers []agent.MCPServer) {
 
 func (e *Engine) hideIfSecret(pair agent.Pair) {
 	if namedLikeSecret(pair.Name) {
-		e.book.Hide(strings.TrimPrefix(pair.Value, "Bearer "))
+		e.hide(pair.Value)
 	}
 }
+
+func (e *Engine) hide(value string) { e.book.Hide(strings.TrimPrefix(value, "Bearer ")) }
 
 func namedLikeSecret(name string) bool {
 	endings := []string{"KEY", "TOKEN", "SECRET", "PASS", "PASSWD", "PASSWORD", "PASSPHRASE", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "COOKIE"}

@@ -43,9 +43,10 @@ func (g geminiSetup) deliverPolicy() error {
 func (g geminiSetup) displacePolicy(flag string, paths []string, added string) error {
 	own := g.policyFiles(paths)
 	files := slices.Clone(own)
-	for i := range files {
-		if mustAsk(g.Mode) {
-			files[i] = regexp.MustCompile(`(\bdecision["']?\s*=\s*)["']+allow["']+`).ReplaceAllString(files[i], `${1}"ask_user"`)
+	if len(files) > 0 && mustAsk(g.Mode) {
+		allows := regexp.MustCompile(`(\bdecision["']?\s*=\s*)["']+allow["']+`)
+		for i := range files {
+			files[i] = allows.ReplaceAllString(files[i], `${1}"ask_user"`)
 		}
 	}
 	if added == "" && slices.Equal(files, own) {
